@@ -1,0 +1,1 @@
+//! The foreign agents that ganger knows.

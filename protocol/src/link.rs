@@ -1,0 +1,115 @@
+//! The worker link: JSON lines on a worker's standard input and output.
+//!
+//! Any program may speak the public half. The native worker also uses `next` and `turn`, because
+//! the supervisor holds its transcript and calls the model for it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::event::{Denied, ToolEnd, ToolStart};
+use crate::plan::TaskId;
+use crate::verdict::StopReason;
+
+pub const PROTOCOL: u32 = 1;
+
+/// A worker is not trusted, so a longer line from one is dropped.
+pub const MAX_LINE: usize = 16 << 20;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ToWorker {
+    /// Always first.
+    Task(Assignment),
+    Steer {
+        text: String,
+    },
+    Abort,
+    /// The answer to [`FromWorker::Next`].
+    Turn(Turn),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub protocol: u32,
+    pub id: TaskId,
+    pub attempt: u32,
+    pub prompt: String,
+    /// Nothing that this task writes is kept.
+    pub read_only: bool,
+}
+
+/// One reply of the model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub finish: Finish,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    /// The model ended its reply by itself, with or without calls.
+    Complete,
+    /// It met the output limit.
+    Length,
+    Refusal,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Unique within its turn.
+    pub id: String,
+    pub tool: String,
+    pub args: Value,
+    /// Set where the supervisor has answered the call itself. The worker neither runs nor
+    /// reports such a call, but counts it when it asks whether it is stuck.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answered: Option<Answer>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub ok: bool,
+    pub output: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromWorker {
+    Message {
+        text: String,
+    },
+    ToolStart(ToolStart),
+    /// From the native worker, this is also the result that the model is given.
+    ToolEnd(ToolEnd),
+    Denied(Denied),
+    /// Asks for the model's next turn. A `nudge` is said to the model first.
+    Next {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        nudge: Option<String>,
+    },
+    /// The first is final.
+    End(End),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct End {
+    pub stop_reason: StopReason,
+    #[serde(default)]
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+}
+
+impl End {
+    pub fn stop(text: impl Into<String>) -> Self {
+        Self { stop_reason: StopReason::Stop, text: text.into(), error_message: None }
+    }
+
+    pub fn because(stop_reason: StopReason, message: impl Into<String>) -> Self {
+        Self { stop_reason, text: String::new(), error_message: Some(message.into()) }
+    }
+}

@@ -1,0 +1,1 @@
+//! The tools of the native worker: their names, arguments and descriptions.

@@ -1,0 +1,3 @@
+//! The decisions of a run, as pure functions: no I/O, no clock, no async.
+
+pub mod budget;

@@ -1,0 +1,11 @@
+//! End-to-end tests: the real binary in the real sandbox. Only the model is scripted.
+
+mod agents;
+mod changes;
+mod commands;
+mod models;
+mod network;
+mod team;
+mod tools;
+mod verdicts;
+mod walls;
