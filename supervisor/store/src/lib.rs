@@ -1,1 +1,19 @@
+//! What ganger keeps between runs, in a folder that only its user can read:
+//!
+//! ```text
+//! projects/NAME-HASH/shared/             what a project's runs have in common
+//! projects/NAME-HASH/runs/ID/journal.jsonl
+//! projects/NAME-HASH/runs/ID/standing    whether the run's work has landed
+//! projects/NAME-HASH/runs/ID/work/       its change sets
+//! ```
 
+mod error;
+mod journal;
+mod project;
+pub mod prune;
+mod run;
+
+pub use error::StoreError;
+pub use journal::{Journal, Line, Lines};
+pub use project::{Project, Store};
+pub use run::{RunDir, Standing};
