@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::Agent;
 use crate::event::{Denied, ToolEnd, ToolStart};
 use crate::plan::TaskId;
 use crate::verdict::StopReason;
@@ -37,6 +38,9 @@ pub struct Assignment {
     pub prompt: String,
     /// Nothing that this task writes is kept.
     pub read_only: bool,
+    /// The foreign agent that ganger's worker is to run in place of its own loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Box<Agent>>,
 }
 
 /// One reply of the model.
