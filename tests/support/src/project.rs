@@ -19,6 +19,7 @@ use crate::decoy::{KEY, SECRET, SECRET_FILES};
 use crate::folder::Folder;
 use crate::machine::{Tier, User, processes};
 use crate::model::{Cast, Model, Reply, Request};
+use crate::peer::Peer;
 use crate::run::Run;
 use crate::wait::wait_until;
 
@@ -156,6 +157,12 @@ impl Project {
 
     pub fn add_to_path(&self, dir: impl AsRef<Path>) -> &Self {
         self.set_env("PATH", &format!("{}:{}", dir.as_ref().display(), self.env("PATH").unwrap()))
+    }
+
+    /// Puts a peer first on `PATH`, installing it if need be.
+    pub fn add_peer(&self, peer: Peer) -> &Self {
+        peer.install();
+        peer.folders().iter().fold(self, Self::add_to_path)
     }
 
     /// Adds to the user's `config.toml`.
