@@ -123,7 +123,7 @@ impl Tool {
                     terminal. Long output loses its middle. For a server, use `cmd >/tmp/log \
                     2>&1 &`; it lives until the task ends.",
                 required: &[("command", "string", "")],
-                optional: &[("timeout", "integer", "Seconds, default 600")],
+                optional: &[("timeout", "integer", "Seconds, default 300")],
             },
             Self::GiveUp => Spec {
                 name: "give_up",

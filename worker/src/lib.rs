@@ -1,1 +1,33 @@
+//! All that runs inside the wall: the native agent and its tools.
+//!
+//! There is one such process for each attempt, so it uses plain threads and loads nothing ahead
+//! of need.
 
+mod clip;
+mod link;
+mod native;
+mod process;
+mod tools;
+
+use std::io;
+use std::process::ExitCode;
+
+use ganger_protocol::link::{End, FromWorker, ToWorker};
+use ganger_protocol::verdict::StopReason;
+
+/// Does the task that arrives on standard input, in the working directory.
+pub fn main() -> ExitCode {
+    let end = work().unwrap_or_else(|error| End::because(StopReason::Error, error.to_string()));
+    match link::send(&FromWorker::End(end)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn work() -> io::Result<End> {
+    link::seal()?;
+    let ToWorker::Task(task) = link::receive()? else {
+        return Err(io::Error::other("the first line on the link was not a task"));
+    };
+    native::run(&task)
+}

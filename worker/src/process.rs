@@ -1,0 +1,96 @@
+//! Reading a child's output until the child exits, whatever its own children do with the pipe.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Child;
+use std::time::Instant;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+/// Variables that keep a command from waiting for a person.
+pub(crate) const UNATTENDED: [(&str, &str); 8] = [
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TERM", "dumb"),
+];
+
+/// Ends when the child has exited and all that it wrote has been read. A read fails with
+/// `TimedOut` once the deadline has passed.
+pub(crate) struct Output {
+    /// `None` once every writer has closed it.
+    pipe: Option<PipeReader>,
+    exit: OwnedFd,
+    deadline: Option<Instant>,
+    /// What the pipe held when the child exited, less what has been read since.
+    left_at_exit: Option<usize>,
+}
+
+impl Output {
+    pub(crate) fn of(
+        child: &Child,
+        pipe: PipeReader,
+        deadline: Option<Instant>,
+    ) -> io::Result<Self> {
+        let exit = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
+        Ok(Self { pipe: Some(pipe), exit, deadline, left_at_exit: None })
+    }
+
+    /// Discards what background jobs go on to write, since closing the pipe would kill them.
+    pub(crate) fn leave_to_background(self) -> io::Result<()> {
+        let Some(mut pipe) = self.pipe else { return Ok(()) };
+        let mut state = [PollFd::new(pipe.as_fd(), PollFlags::empty())];
+        let hung_up = poll(&mut state, PollTimeout::ZERO)? > 0;
+        if !hung_up {
+            std::thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()))?;
+        }
+        Ok(())
+    }
+
+    /// Waits until there is output or the child has exited.
+    fn wait(&mut self) -> io::Result<()> {
+        let timeout = match self.deadline.map(|at| at.checked_duration_since(Instant::now())) {
+            None => PollTimeout::NONE,
+            Some(Some(left)) => PollTimeout::try_from(left).unwrap_or(PollTimeout::MAX),
+            Some(None) => return Err(io::ErrorKind::TimedOut.into()),
+        };
+        let sources = [self.exit.as_fd()].into_iter().chain(self.pipe.as_ref().map(AsFd::as_fd));
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match poll(&mut sources, timeout) {
+            Err(Errno::EINTR) => return self.wait(),
+            Ok(0) => return Err(io::ErrorKind::TimedOut.into()),
+            ready => ready?,
+        };
+        if sources[0].any() == Some(true) {
+            let held = self.pipe.as_ref().map_or(Ok(0), rustix::io::ioctl_fionread)?;
+            self.left_at_exit = Some(held as usize);
+        }
+        Ok(())
+    }
+}
+
+impl Read for Output {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.left_at_exit.is_none() {
+            self.wait()?;
+            if let (None, Some(pipe)) = (self.left_at_exit, &mut self.pipe) {
+                match pipe.read(buffer)? {
+                    0 => self.pipe = None,
+                    count => return Ok(count),
+                }
+            }
+        }
+        let (Some(left @ 1..), Some(pipe)) = (&mut self.left_at_exit, &mut self.pipe) else {
+            return Ok(0);
+        };
+        let count = pipe.take(*left as u64).read(buffer)?;
+        *left -= count;
+        Ok(count)
+    }
+}

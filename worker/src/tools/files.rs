@@ -1,0 +1,110 @@
+//! Loading and storing whole files, so that no write lands on content that the model has not seen.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use sha2::{Digest, Sha256};
+
+use super::project::Place;
+use super::{Failure, fail};
+
+pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+pub(super) const MAX_MEGABYTES: u64 = 32;
+
+pub(super) struct Content {
+    pub(super) bytes: Vec<u8>,
+    /// The file goes on past [`MAX_MEGABYTES`], where `bytes` ends.
+    pub(super) partial: bool,
+    permissions: Permissions,
+}
+
+type Digests = BTreeMap<PathBuf, [u8; 32]>;
+
+#[derive(Default)]
+pub(super) struct Files {
+    /// The SHA-256 of each file as this worker last read or wrote it.
+    known: Mutex<Digests>,
+}
+
+impl Files {
+    pub(super) fn read(&self, place: &Place) -> Result<Content, Failure> {
+        let content = load(&place.path).map_err(|error| place.failure(error))?;
+        self.remember(place, &content.bytes);
+        Ok(content)
+    }
+
+    /// The content that a write would replace, if there is any.
+    pub(super) fn before_write(&self, place: &Place) -> Result<Option<Content>, Failure> {
+        let content = match load(&place.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            loaded => loaded.map_err(|error| place.failure(error))?,
+        };
+        let name = place.name;
+        if self.known().get(&place.path).is_some_and(|known| *known != digest(&content.bytes)) {
+            return fail(format!("{name} has changed since you last saw it. Read it again first."));
+        }
+        if content.permissions.readonly() {
+            return fail(format!("{name} is marked read-only."));
+        }
+        Ok(Some(content))
+    }
+
+    pub(super) fn write(
+        &self,
+        place: &Place,
+        old: Option<&Content>,
+        bytes: &[u8],
+    ) -> Result<(), Failure> {
+        // An unchanged file keeps its time, so that nothing is rebuilt for it.
+        if old.is_none_or(|old| old.partial || old.bytes != bytes) {
+            let permissions = old.map(|old| old.permissions.clone());
+            store(&place.path, bytes, permissions).map_err(|error| place.failure(error))?;
+        }
+        self.remember(place, bytes);
+        Ok(())
+    }
+
+    fn remember(&self, place: &Place, bytes: &[u8]) {
+        let digest = digest(bytes);
+        self.known().insert(place.path.clone(), digest);
+    }
+
+    fn known(&self) -> MutexGuard<'_, Digests> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn digest(bytes: &[u8]) -> [u8; 32] {
+    Sha256::digest(bytes).into()
+}
+
+fn load(path: &Path) -> io::Result<Content> {
+    // The type comes first, because opening a FIFO blocks.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        let kind = if metadata.is_dir() { "a folder" } else { "not a regular file" };
+        return Err(io::Error::other(format!("this is {kind}")));
+    }
+    let limit = MAX_MEGABYTES << 20;
+    let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize);
+    fs::File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(Content { bytes, partial: metadata.len() > limit, permissions: metadata.permissions() })
+}
+
+/// Leaves the file wholly old or wholly new, whenever this process dies.
+fn store(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let less_the_umask = Permissions::from_mode(0o666);
+    let mut draft = tempfile::Builder::new().permissions(less_the_umask).tempfile_in(folder)?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    draft.write_all(bytes)?;
+    draft.persist(path)?;
+    Ok(())
+}
