@@ -1,0 +1,77 @@
+//! A budget that many calls draw on at once. The arithmetic is the engine's.
+
+use std::iter::successors;
+use std::sync::Arc;
+
+use ganger_engine::budget::{Account, Amount, Bid, Ceiling, Decision};
+use ganger_protocol::usage::Usage;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::fault::{Fault, FaultKind};
+
+/// A run's ceilings, or a batch's.
+#[derive(Debug, Clone)]
+pub struct Budget(Arc<Level>);
+
+#[derive(Debug)]
+struct Level {
+    account: Mutex<Account>,
+    parent: Option<Budget>,
+    /// Shared with the parent, since any call under it may free what another waits for.
+    settled: Arc<Notify>,
+}
+
+impl Budget {
+    /// Whatever is spent from now on is also spent from `parent`.
+    pub fn new(
+        max_tokens: Option<u64>,
+        max_cost: Option<f64>,
+        already_spent: Usage,
+        parent: Option<Budget>,
+    ) -> Self {
+        let account = Mutex::new(Account::new(max_tokens, max_cost, already_spent.into()));
+        let settled = parent.as_ref().map(|parent| parent.0.settled.clone()).unwrap_or_default();
+        Self(Arc::new(Level { account, parent, settled }))
+    }
+
+    /// Holds the bid's worst case, and returns the output limit that this pays for.
+    pub(crate) async fn reserve(&self, bid: &Bid) -> Result<u64, Fault> {
+        loop {
+            let settled = self.0.settled.notified();
+            match self.try_reserve(bid) {
+                Decision::Grant(output) => return Ok(output),
+                Decision::Wait => settled.await,
+                Decision::Exhausted(ceiling) => return Err(exhausted(ceiling)),
+            }
+        }
+    }
+
+    pub(crate) fn settle(&self, worst: Amount, used: Amount) {
+        self.accounts().for_each(|account| account.lock().settle(worst, used));
+        self.0.settled.notify_waiters();
+    }
+
+    fn try_reserve(&self, bid: &Bid) -> Decision {
+        let mut accounts: Vec<_> = self.accounts().map(Mutex::lock).collect();
+        let decisions = accounts.iter().map(|account| account.decide(bid));
+        let decision = decisions.fold(Decision::Grant(bid.most), Decision::min);
+        if let Decision::Grant(output) = decision {
+            accounts.iter_mut().for_each(|account| account.hold(bid.worst(output)));
+        }
+        decision
+    }
+
+    fn accounts(&self) -> impl Iterator<Item = &Mutex<Account>> {
+        successors(Some(self), |budget| budget.0.parent.as_ref()).map(|budget| &budget.0.account)
+    }
+}
+
+fn exhausted(ceiling: Ceiling) -> Fault {
+    let setting = match ceiling {
+        Ceiling::Tokens => "max-tokens",
+        Ceiling::Cost => "max-cost",
+    };
+    let message = format!("another model call could pass {setting}; raise --{setting} to go on");
+    Fault::new(FaultKind::Budget, message)
+}

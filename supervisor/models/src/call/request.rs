@@ -1,0 +1,81 @@
+//! A request that is ready but for its output limit, which the budget decides.
+
+use bytes::Bytes;
+use ganger_protocol::value::Wire;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+
+use crate::Model;
+use crate::wire::{self, Keep};
+
+/// A turn that may write less than this cannot get anything done.
+const LEAST_OUTPUT: u64 = 512;
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub model: Model,
+    pub wire: Wire,
+    /// A JSON object with at least one field.
+    pub json: Bytes,
+    /// The output limit that it would like, and the lowest that is of use.
+    pub most: u64,
+    pub least: u64,
+    /// Tokens that its size does not show, such as those of a well compressed image.
+    pub hidden_tokens: u64,
+    pub streams: bool,
+    pub keep: Keep,
+    pub headers: HeaderMap,
+}
+
+impl Request {
+    pub(crate) fn new(model: &Model, wire: Wire, json: Vec<u8>) -> Self {
+        Self {
+            model: model.clone(),
+            wire,
+            json: json.into(),
+            most: model.output_limit(),
+            least: LEAST_OUTPUT,
+            hidden_tokens: 0,
+            streams: true,
+            keep: Keep::Content,
+            headers: HeaderMap::new(),
+        }
+    }
+
+    pub(crate) fn with_output(self, most: u64) -> Self {
+        Self { most, ..self }
+    }
+
+    /// Whether sending it would only repeat `other`.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.model.name(), self.most, &self.json) == (other.model.name(), other.most, &other.json)
+    }
+
+    pub(super) fn body(&self, output: u64) -> Vec<u8> {
+        let limit = format!("{{\"{}\":{output},", wire::limit_field(&self.model, self.wire));
+        [limit.as_bytes(), &self.json[1..]].concat()
+    }
+
+    pub(super) fn all_headers(&self) -> HeaderMap {
+        let mut headers = self.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let mut add_secret = |name, text: &str| {
+            if let Ok(mut value) = HeaderValue::from_str(text) {
+                value.set_sensitive(true);
+                headers.insert(name, value);
+            }
+        };
+        if let Some(key) = self.model.key() {
+            if self.wire == Wire::Messages {
+                add_secret("x-api-key", key);
+            }
+            // Others who offer Anthropic's wire often read only their usual header.
+            if self.wire != Wire::Messages || self.model.provider() != "anthropic" {
+                add_secret("authorization", &format!("Bearer {key}"));
+            }
+        }
+        if self.wire == Wire::Messages {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        }
+        headers
+    }
+}

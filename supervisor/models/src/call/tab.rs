@@ -1,0 +1,93 @@
+//! The money side of one call: held before it is sent, and settled however it ends.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use ganger_engine::budget::{Amount, Bid};
+use ganger_protocol::usage::Usage;
+
+use super::Request;
+use super::gauge::BYTES_PER_TOKEN;
+use crate::fault::Fault;
+use crate::wire::Draft;
+use crate::{Report, Session};
+
+/// Settles when dropped, by what its draft shows.
+pub(super) struct Tab {
+    pub session: Session,
+    pub request: Request,
+    pub draft: Draft,
+    /// The output limit that the budget paid for.
+    pub output: u64,
+    /// The provider turned the request away, or never got it.
+    pub free: bool,
+    id: u64,
+    held: Amount,
+    opened: SystemTime,
+}
+
+impl Tab {
+    pub(super) async fn open(session: &Session, request: &Request) -> Result<Self, Fault> {
+        static CALLS: AtomicU64 = AtomicU64::new(1);
+        let input = session.state().gauge.at_most(&request.json) + request.hidden_tokens;
+        let opened = SystemTime::now();
+        let bid = bid(request, input, opened);
+        let output = session.terms().budget.reserve(&bid).await?;
+        let (id, held) = (CALLS.fetch_add(1, Ordering::Relaxed), bid.worst(output));
+        let cost = request.model.is_priced().then(|| held.dollars());
+        let usage = Usage { input, output, cost, estimated: true, ..Usage::default() };
+        session.report(Report::Reserved { call: id, model: request.model.name().into(), usage });
+        let (session, request, draft) =
+            (session.clone(), request.clone(), Draft::new(request.keep));
+        Ok(Self { session, request, draft, output, free: false, id, held, opened })
+    }
+
+    /// What the provider counted, and an estimate for what it did not.
+    fn used(&self) -> Usage {
+        let (Draft { prompt, output, written, .. }, json) = (&self.draft, &self.request.json);
+        let mut usage = prompt.unwrap_or_else(|| {
+            let gauge = &self.session.state().gauge;
+            Usage { input: gauge.likely(json.len()).min(gauge.at_most(json)), ..Usage::default() }
+        });
+        usage.output =
+            output.unwrap_or((*written as u64).div_ceil(BYTES_PER_TOKEN).min(self.output));
+        usage.estimated = prompt.is_none() || output.is_none();
+        usage.cost = self.request.model.cost(&usage, self.opened);
+        usage
+    }
+}
+
+impl Drop for Tab {
+    fn drop(&mut self) {
+        let usage = if self.free { Usage::default() } else { self.used() };
+        let mut state = self.session.state();
+        state.usage += usage;
+        if let Some(prompt) = self.draft.prompt {
+            state.gauge.record(
+                self.request.json.clone(),
+                prompt.tokens().saturating_add(prompt.cache_read),
+            );
+        }
+        drop(state);
+        self.session.terms().budget.settle(self.held, usage.into());
+        let model = self.request.model.name().to_owned();
+        self.session.report(Report::Spent { call: self.id, model, usage });
+    }
+}
+
+/// Prices the worst case: no token is read from a cache, and all may be written to one.
+fn bid(request: &Request, input: u64, at: SystemTime) -> Bid {
+    let cost = |input, cache_write, output| {
+        let usage = Usage { input, cache_write, output, ..Usage::default() };
+        request.model.cost(&usage, at).unwrap_or(0.0)
+    };
+    let fresh = cost(input, 0, 0);
+    // The rate for output can depend on the size of the prompt.
+    let per_output = (cost(input, 0, 1_000_000) - fresh) / 1e6;
+    Bid {
+        input: Amount::new(input, fresh.max(cost(0, input, 0))),
+        per_output: Amount::new(1, per_output),
+        most: request.most,
+        least: request.least,
+    }
+}

@@ -1,0 +1,67 @@
+//! What a model's tokens cost: the user's own price, or the price library's.
+
+use std::sync::{Once, OnceLock};
+use std::time::SystemTime;
+
+use ganger_protocol::config::Price;
+use ganger_protocol::usage::Usage;
+use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
+
+/// A model's place in the price library, which also knows tiers, off-peak hours and windows.
+#[derive(Debug)]
+pub(super) struct Listing {
+    provider: &'static str,
+    id: String,
+    window: OnceLock<Option<u64>>,
+}
+
+impl Listing {
+    pub(super) fn new(provider: &'static str, id: &str) -> Self {
+        // The library is slow to decode its table, so it does that while the sandbox is set up.
+        static WARM: Once = Once::new();
+        WARM.call_once(|| drop(std::thread::Builder::new().spawn(Calculator::bundled)));
+        Self { provider, id: id.to_owned(), window: OnceLock::new() }
+    }
+
+    pub(super) fn cost(&self, usage: &Usage, at: SystemTime) -> Option<f64> {
+        self.calculate(usage, at).map(|calculation| calculation.total_price)
+    }
+
+    pub(super) fn window(&self) -> Option<u64> {
+        *self.window.get_or_init(|| {
+            let found = self.calculate(&Usage::default(), SystemTime::now())?;
+            let provider =
+                Calculator::bundled().providers().find(|p| p.id() == found.provider_id)?;
+            provider.models().find(|model| model.id() == found.model_id)?.context_window()
+        })
+    }
+
+    fn calculate(&self, usage: &Usage, at: SystemTime) -> Option<PriceCalculation> {
+        let (read, written) = (usage.cache_read as f64, usage.cache_write as f64);
+        let counts = genai_prices::Usage::from([
+            // The library's input includes the cached tokens.
+            (UsageKey::INPUT_TOKENS, usage.input as f64 + read + written),
+            (UsageKey::CACHE_READ_TOKENS, read),
+            (UsageKey::CACHE_WRITE_TOKENS, written),
+            (UsageKey::OUTPUT_TOKENS, usage.output as f64),
+        ]);
+        let request = PriceRequest::new(&self.id, &counts).with_provider_id(self.provider);
+        genai_prices::calculate(&request.with_timestamp(at)).ok()
+    }
+}
+
+/// Cached tokens with no price of their own cost as much as other input.
+pub(super) fn cost_at(price: &Price, usage: &Usage) -> f64 {
+    let parts = [
+        (usage.input, price.input),
+        (usage.output, price.output),
+        (usage.cache_read, price.cache_read.unwrap_or(price.input)),
+        (usage.cache_write, price.cache_write.unwrap_or(price.input)),
+    ];
+    parts.iter().map(|&(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6
+}
+
+pub(super) fn is_sound(price: &Price) -> bool {
+    let rates = [Some(price.input), Some(price.output), price.cache_read, price.cache_write];
+    rates.into_iter().flatten().all(|rate| rate.is_finite() && rate >= 0.0)
+}

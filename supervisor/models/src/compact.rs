@@ -1,0 +1,147 @@
+//! Keeps a transcript within its model's window: first by trimming old tool results, then by
+//! summarising old rounds, and last by clipping the newest results.
+
+use std::fmt::Write;
+
+use crate::call::{BYTES_PER_TOKEN, Call, Request};
+use crate::fault::{Fault, FaultKind};
+use crate::transcript::{Entry, Part, Round, Transcript, clip};
+use crate::{Model, Session};
+
+/// Enough of an old result to remind the model what it was.
+const TRIMMED_BYTES: usize = 240;
+const SUMMARY_TOKENS: u64 = 4096;
+
+const SUMMARISER: &str = "\
+You are given the earlier part of a coding agent's work on a task. It is about to be removed from \
+the agent's memory, and your notes will take its place. Write what the agent needs in order to go \
+on: what it has done and learned, the files that it changed, what failed and why, and what is \
+left. Keep exact names, paths, commands and errors. Be brief, and write only the notes.";
+
+impl Session {
+    /// The next request, after whatever compaction it takes.
+    pub(crate) async fn fit(
+        &self,
+        transcript: &mut Transcript,
+        model: &Model,
+    ) -> Result<Request, Fault> {
+        let window = self.window(model);
+        let mut request = transcript.request(model);
+        let tokens = self.likely_tokens(&request);
+        if tokens > window.prompt_room() && transcript.rounds().len() > 1 {
+            let share = window.prompt_room() as f64 / tokens as f64;
+            self.compact(transcript, model, (request.json.len() as f64 * share) as usize).await?;
+            request = transcript.request(model);
+        }
+        let output = window.output_after(self.likely_tokens(&request));
+        Ok(request.with_output(output))
+    }
+
+    /// Goes well below `room` bytes, since each compaction costs the provider's cache.
+    async fn compact(
+        &self,
+        transcript: &mut Transcript,
+        model: &Model,
+        room: usize,
+    ) -> Result<(), Fault> {
+        let size = |transcript: &mut Transcript| transcript.request(model).json.len();
+        let before = size(transcript);
+        let history: usize = transcript.rounds()[1..].iter().map(weight).sum();
+        // The system prompt, the tools and the task stay whatever happens.
+        let fixed = before.saturating_sub(history + transcript.summary().map_or(0, str::len));
+        let free = room.saturating_sub(fixed).max(room / 4);
+        let old = old_rounds(transcript.rounds(), free / 4);
+        trim(transcript, old + 1, TRIMMED_BYTES);
+        if old > 0 && size(transcript) > fixed + free * 2 / 3 {
+            let text = self.summarise(transcript, model, old, room, free / 4).await?;
+            transcript.append(Entry::Summary { rounds: old, text });
+        }
+        if size(transcript) > fixed + free {
+            let results: usize = transcript.rounds().iter().map(|round| round.results.len()).sum();
+            trim(transcript, transcript.rounds().len(), free / 2 / results.max(1));
+        }
+        let after = size(transcript);
+        if after < before {
+            let [from, to] = [before, after].map(|bytes| self.state().gauge.likely(bytes));
+            self.notice(format!("compacted the conversation from about {from} tokens to {to}"));
+        }
+        Ok(())
+    }
+
+    /// What stands for the `old` rounds after the task: about `bytes`, from a request within `room`.
+    async fn summarise(
+        &self,
+        transcript: &Transcript,
+        model: &Model,
+        old: usize,
+        room: usize,
+        bytes: usize,
+    ) -> Result<String, Fault> {
+        let (task, rounds) = (&transcript.rounds()[0], &transcript.rounds()[1..=old]);
+        let story: String = rounds.iter().map(retell).collect();
+        let mut asking = Transcript::new(SUMMARISER.into(), Vec::new());
+        // The first round also holds the summary before this one.
+        asking.say(clip(&task.said.join("\n\n"), room / 4));
+        asking.say(format!("The work to summarise:\n{}", clip(&story, room / 2)));
+        let output = (bytes as u64 / BYTES_PER_TOKEN).clamp(256, SUMMARY_TOKENS);
+        let request = asking.request(model).with_output(output.min(model.output_limit()));
+        let notes = match self.write(&request).await {
+            Ok(notes) if !notes.trim().is_empty() => notes,
+            Err(fault) if !fault.is_about_size() && fault.kind != FaultKind::Rejected => {
+                return Err(fault);
+            }
+            // A plain excerpt serves better than giving up.
+            _ => [transcript.summary().unwrap_or_default(), &story].concat(),
+        };
+        let notes = clip(&notes, bytes.min(SUMMARY_TOKENS as usize * 4));
+        let mut text =
+            format!("Earlier turns were removed to save room. Notes on them:\n\n{notes}");
+        let said: Vec<_> =
+            rounds.iter().flat_map(|round| &round.said).map(String::as_str).collect();
+        if !said.is_empty() {
+            let said = said.join("\n\n");
+            let _ = write!(text, "\n\nIn those turns you were told:\n\n{}", clip(&said, bytes / 2));
+        }
+        Ok(text)
+    }
+
+    async fn write(&self, request: &Request) -> Result<String, Fault> {
+        let mut call = Call::open(self, request).await?;
+        call.read_to_end(drop).await?;
+        Ok(call.draft().parts.iter().filter_map(Part::as_text).collect())
+    }
+}
+
+/// How many rounds after the task are left when the newest `bytes`, and one at least, are set apart.
+fn old_rounds(rounds: &[Round], bytes: usize) -> usize {
+    let mut total = 0;
+    let newest = rounds[1..].iter().rev().take_while(|round| {
+        total += weight(round);
+        total <= bytes
+    });
+    rounds.len() - 1 - newest.count().max(1)
+}
+
+fn trim(transcript: &mut Transcript, rounds: usize, bytes: usize) {
+    let mut results = transcript.rounds()[..rounds].iter().flat_map(|round| &round.results);
+    if results.any(|result| clip(&result.output, bytes).len() < result.output.len()) {
+        transcript.append(Entry::Trim { rounds, bytes });
+    }
+}
+
+/// About the bytes that a round takes in a request.
+fn weight(round: &Round) -> usize {
+    serde_json::to_vec(&(&round.reply, &round.results, &round.said)).map_or(0, |json| json.len())
+}
+
+fn retell(round: &Round) -> String {
+    let mut story = format!("\nAgent: {}\n", round.text());
+    for (call, result) in round.answers() {
+        let args = clip(&call.args, 2 * TRIMMED_BYTES);
+        let _ = writeln!(story, "{}({args}) gave: {}", call.tool, result.text());
+    }
+    for text in &round.said {
+        let _ = writeln!(story, "User: {text}");
+    }
+    story
+}

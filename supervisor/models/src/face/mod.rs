@@ -1,0 +1,175 @@
+//! The gateway as an HTTP server, for agents that call a model themselves.
+
+mod relay;
+mod vet;
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use ganger_protocol::value::Wire;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub(crate) use relay::Endings;
+use relay::{Relay, Visit};
+use vet::Vetted;
+
+use crate::Session;
+use crate::call::{BYTES_PER_TOKEN, Call};
+use crate::fault::{Fault, FaultKind};
+use crate::retry::Retries;
+use crate::turn::MAX_SHRINKS;
+use crate::wire;
+
+/// What the providers themselves accept.
+const MAX_REQUEST: usize = 32 << 20;
+
+/// The only headers of an agent's that reach the provider.
+const PASSED_HEADERS: [&str; 2] = ["anthropic-version", "anthropic-beta"];
+
+type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+impl Session {
+    /// Serves one connection until it closes. Dropping the future settles any call on it.
+    pub async fn serve(&self, connection: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let service =
+            service_fn(|request| async { Ok::<_, Infallible>(self.route(request).await) });
+        // A connection that fails concerns only the agent; a call that it cuts is recorded.
+        let _ = http1::Builder::new().serve_connection(TokioIo::new(connection), service).await;
+    }
+
+    async fn route(&self, request: hyper::Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let path = head.uri.path().strip_prefix("/v1").unwrap_or(head.uri.path());
+        let called = wire::ALL.into_iter().find(|&wire| wire::path(wire) == path);
+        let wire = called.unwrap_or(Wire::Messages);
+        if !self.admits(&head.headers) {
+            return refusal(wire, 401, "the key is not this attempt's gateway token");
+        }
+        let Ok(body) = Limited::new(body, MAX_REQUEST).collect().await.map(|b| b.to_bytes()) else {
+            return refusal(wire, 413, "the request is incomplete, or larger than 32 MiB");
+        };
+        match (head.method, path) {
+            (Method::POST, _) if called.is_some() => {
+                let answered = self.pass_on(wire, &head.headers, &body).await;
+                answered.unwrap_or_else(|fault| failure(wire, fault))
+            }
+            (Method::POST, "/messages/count_tokens") => {
+                let tokens = body.len() as u64 / BYTES_PER_TOKEN;
+                document(200, json!({"input_tokens": tokens}).to_string())
+            }
+            (Method::GET, "/models") => {
+                let models = self.terms().models.iter();
+                let data: Value =
+                    models.map(|m| json!({"id": m.id(), "object": "model"})).collect();
+                document(200, json!({"object": "list", "data": data}).to_string())
+            }
+            _ => refusal(wire, 404, "the gateway serves only model calls"),
+        }
+    }
+
+    fn admits(&self, headers: &HeaderMap) -> bool {
+        let given = ["authorization", "x-api-key"].into_iter().filter_map(|name| headers.get(name));
+        let mut tokens = given.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        tokens.any(|token| token == self.token())
+    }
+
+    async fn pass_on(
+        &self,
+        wire: Wire,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<Response, Fault> {
+        if let Some(fault) = self.halt_reason() {
+            return Err(fault.clone());
+        }
+        let mut vetted = Vetted::new(wire, body).map_err(|what| {
+            let message = format!("ganger's gateway does not pass on {what}");
+            self.notice(message.clone());
+            Fault::new(FaultKind::Rejected, message)
+        })?;
+        let visit = Visit::begin(self, vetted.offers_tools)?;
+        let opened = self.open_for(&mut vetted, wire, headers).await;
+        let mut call = opened.inspect_err(|fault| visit.record(Some(fault.clone())))?;
+        if !call.is_streamed() {
+            let whole = call.next().await;
+            visit.conclude(&call)?;
+            return Ok(document(200, whole.map(|event| event.data).unwrap_or_default()));
+        }
+        let relay = Relay { call, visit, wire, hides_usage: vetted.hides_usage };
+        let frames = relay.into_stream().map(|bytes| Ok(Frame::data(bytes)));
+        Ok(response(200, "text/event-stream", StreamBody::new(frames).boxed_unsync()))
+    }
+
+    /// Agents run with their own retries off, so that all workers back off together here.
+    async fn open_for(
+        &self,
+        vetted: &mut Vetted,
+        wire: Wire,
+        headers: &HeaderMap,
+    ) -> Result<Call, Fault> {
+        let (mut retries, mut shrinks) = (Retries::new(self, Some(wire)), 0);
+        loop {
+            let model = retries.model()?;
+            let mut request = vetted.request(model, self.window(model).output_after(0));
+            for name in PASSED_HEADERS {
+                for value in headers.get_all(name) {
+                    request.headers.append(name, value.clone());
+                }
+            }
+            match Call::open(self, &request).await {
+                Ok(call) => return Ok(call),
+                Err(fault) if fault.kind == FaultKind::OutputLimit && shrinks < MAX_SHRINKS => {
+                    shrinks += 1;
+                    self.learn(&request, &fault);
+                }
+                // The agent keeps its own history, and compacts it when it reads this.
+                Err(fault) if fault.kind == FaultKind::Overflow => return Err(fault),
+                Err(fault) => retries.recover(model, fault).await?,
+            }
+        }
+    }
+}
+
+fn failure(wire: Wire, fault: Fault) -> Response {
+    let status = match fault.kind {
+        FaultKind::Budget | FaultKind::Turns | FaultKind::Quota => 402,
+        FaultKind::Rejected | FaultKind::Overflow => 400,
+        FaultKind::Stalled => 504,
+        _ => 502,
+    };
+    match fault.answer {
+        Some((status @ 400.., body)) => document(status, body),
+        _ => refusal(wire, status, &fault.message),
+    }
+}
+
+fn refusal(wire: Wire, status: u16, message: &str) -> Response {
+    let kind = match status {
+        401 => "authentication_error",
+        402 => "billing_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    document(status, wire::error(wire, kind, message).to_string())
+}
+
+fn document(status: u16, json: String) -> Response {
+    response(status, "application/json", Full::from(json).boxed_unsync())
+}
+
+fn response(status: u16, kind: &'static str, body: UnsyncBoxBody<Bytes, Infallible>) -> Response {
+    let mut response = Response::new(body);
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}

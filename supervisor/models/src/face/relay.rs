@@ -1,0 +1,153 @@
+//! Passes a provider's answer on to an agent, and notes how it really ended.
+
+use bytes::Bytes;
+use futures_util::{FutureExt, Stream, stream};
+use ganger_protocol::link::Finish;
+use ganger_protocol::value::Wire;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::Session;
+use crate::call::{Call, Event, MAX_BYTES};
+use crate::fault::{Fault, FaultKind};
+use crate::session::Busy;
+use crate::wire;
+
+/// Events that are already here go out in one write, up to this size.
+const BATCH_BYTES: usize = 32 << 10;
+
+/// How the latest calls ended: one without tools, and one with.
+#[derive(Default)]
+pub(crate) struct Endings {
+    begun: u64,
+    latest: [Option<(u64, Option<Fault>)>; 2],
+}
+
+impl Endings {
+    pub(crate) fn last_fault(&self) -> Option<Fault> {
+        self.latest.iter().flatten().next_back()?.1.clone()
+    }
+}
+
+/// An agent's call, from its arrival until it is dropped.
+pub(super) struct Visit {
+    session: Session,
+    number: u64,
+    offers_tools: bool,
+    _busy: Busy,
+}
+
+impl Visit {
+    pub(super) fn begin(session: &Session, offers_tools: bool) -> Result<Self, Fault> {
+        let _busy = session.begin_turn().inspect_err(|fault| session.halt(fault.clone()))?;
+        let number = {
+            let endings = &mut session.state().endings;
+            endings.begun += 1;
+            endings.begun
+        };
+        let visit = Self { session: session.clone(), number, offers_tools, _busy };
+        let message = "the agent left before the model had finished its answer";
+        visit.record(Some(Fault::new(FaultKind::Passing, message)));
+        Ok(visit)
+    }
+
+    pub(super) fn record(&self, fault: Option<Fault>) {
+        use FaultKind::{BadKey, Budget, Quota};
+        if let Some(fault) = fault.as_ref().filter(|f| matches!(f.kind, BadKey | Budget | Quota)) {
+            self.session.halt(fault.clone());
+        }
+        let latest = &mut self.session.state().endings.latest[usize::from(self.offers_tools)];
+        if latest.as_ref().is_none_or(|(number, _)| *number <= self.number) {
+            *latest = Some((self.number, fault));
+        }
+    }
+
+    /// Records the call's ending, and returns the fault if the answer is not whole.
+    pub(super) fn conclude(&self, call: &Call) -> Result<(), Fault> {
+        let ending = call.ending();
+        self.record(match &ending {
+            Ok(Finish::Complete) => None,
+            Ok(Finish::Length) if call.was_cramped() => {
+                let fix = "raise --max-tokens or --max-cost to go on";
+                Some(Fault::new(
+                    FaultKind::Budget,
+                    format!("the budget cut an answer short; {fix}"),
+                ))
+            }
+            Ok(Finish::Length) => {
+                Some(Fault::new(FaultKind::Length, "the model's answer met its output limit"))
+            }
+            Ok(Finish::Refusal) => Some(Fault::new(FaultKind::Refusal, "the model refused")),
+            Err(fault) => Some(fault.clone()),
+        });
+        ending.map(drop)
+    }
+}
+
+pub(super) struct Relay {
+    pub call: Call,
+    pub visit: Visit,
+    pub wire: Wire,
+    pub hides_usage: bool,
+}
+
+/// The little of an event that passing it on needs.
+#[derive(Deserialize)]
+struct Outline {
+    choices: Option<Vec<IgnoredAny>>,
+}
+
+impl Relay {
+    pub(super) fn into_stream(self) -> impl Stream<Item = Bytes> + Send {
+        stream::unfold(Some(self), |relay| async move {
+            let mut relay = relay?;
+            let mut batch = Vec::new();
+            let mut next = relay.call.next().await;
+            while let Some(event) = next {
+                relay.pass(&mut batch, event);
+                // An agent may leave as soon as it has read the ending, so what follows that, the
+                // usage above all, is read first.
+                next = if batch.len() > MAX_BYTES {
+                    None
+                } else if relay.call.draft().ending.is_some() {
+                    relay.call.next().await
+                } else if let Some(ready) = relay.ready(&batch) {
+                    ready
+                } else {
+                    return Some((batch.into(), Some(relay)));
+                };
+            }
+            if let Err(fault) = relay.visit.conclude(&relay.call) {
+                // Some agents take a stream that just stops for a finished one.
+                let error = wire::error(relay.wire, "api_error", &fault.message).to_string();
+                let name = (relay.wire != Wire::Chat).then_some("error");
+                write_event(&mut batch, name, &error);
+            }
+            Some((batch.into(), None))
+        })
+    }
+
+    fn ready(&mut self, batch: &[u8]) -> Option<Option<Event>> {
+        (batch.len() < BATCH_BYTES).then(|| self.call.next().now_or_never())?
+    }
+
+    fn pass(&mut self, batch: &mut Vec<u8>, event: Event) {
+        let is_only_usage = || {
+            serde_json::from_str(&event.data)
+                .is_ok_and(|outline: Outline| outline.choices.is_none_or(|list| list.is_empty()))
+        };
+        if !(self.hides_usage && self.call.draft().ending.is_some() && is_only_usage()) {
+            write_event(batch, event.name.as_deref(), &event.data);
+        }
+    }
+}
+
+fn write_event(out: &mut Vec<u8>, name: Option<&str>, data: &str) {
+    let name = name.map(|name| ("event: ", name));
+    for (field, line) in name.into_iter().chain(data.split('\n').map(|line| ("data: ", line))) {
+        out.extend_from_slice(field.as_bytes());
+        out.extend_from_slice(line.as_bytes());
+        out.push(b'\n');
+    }
+    out.push(b'\n');
+}

@@ -1,0 +1,198 @@
+//! Turns an agent's request into one that is safe to send. The provider is outside the wall and
+//! bills the user, so nothing may make it fetch, run, remember or multiply anything.
+
+use ganger_protocol::value::Wire;
+use serde_json::{Map, Value, json};
+
+use crate::Model;
+use crate::call::Request;
+use crate::wire::Keep;
+
+/// The most that a provider counts for one image or page, however small its file.
+const TOKENS_PER_IMAGE: u64 = 6000;
+const LEAST_THINKING: u64 = 1024;
+
+/// Fields that are passed on. Any other is dropped: a new one could do anything.
+const PASSED: &[&str] = &[
+    "chat_template_kwargs",
+    "enable_thinking",
+    "frequency_penalty",
+    "include",
+    "input",
+    "instructions",
+    "logit_bias",
+    "logprobs",
+    "messages",
+    "metadata",
+    "output_config",
+    "output_format",
+    "parallel_tool_calls",
+    "presence_penalty",
+    "prompt_cache_key",
+    "reasoning",
+    "reasoning_effort",
+    "response_format",
+    "seed",
+    "stop",
+    "stop_sequences",
+    "stream",
+    "system",
+    "temperature",
+    "text",
+    "thinking",
+    "tool_choice",
+    "tools",
+    "top_k",
+    "top_logprobs",
+    "top_p",
+    "truncation",
+    "verbosity",
+];
+
+/// Fields without which the request would mean something else.
+const REFUSED: &[(&str, &[&str])] = &[
+    (
+        "history kept by the provider",
+        &["previous_response_id", "conversation", "prompt", "background"],
+    ),
+    (
+        "a tool that the provider runs",
+        &["mcp_servers", "container", "web_search_options", "plugins", "enable_search"],
+    ),
+];
+
+/// Kinds of tool that the agent runs itself. Anthropic's end in a date.
+const LOCAL_TOOLS: &[&str] = &["function", "custom", "namespace", "local_shell", "apply_patch"];
+const LOCAL_DATED_TOOLS: &[&str] = &["bash_2", "text_editor_2", "computer_2", "memory_2"];
+
+pub(super) struct Vetted {
+    wire: Wire,
+    fields: Map<String, Value>,
+    output: Option<u64>,
+    images: u64,
+    pub offers_tools: bool,
+    pub streams: bool,
+    /// The gateway asks for a chunk of usage that this agent does not expect.
+    pub hides_usage: bool,
+}
+
+impl Vetted {
+    /// The error says what was refused.
+    pub(super) fn new(wire: Wire, body: &[u8]) -> Result<Self, String> {
+        let mut fields: Map<String, Value> = serde_json::from_slice(body)
+            .map_err(|e| format!("a body that is no JSON object ({e})"))?;
+        fields.retain(|_, value| !value.is_null());
+        for (what, names) in REFUSED {
+            let is_set = |name: &&&str| fields.get(**name).is_some_and(|value| value != false);
+            if let Some(name) = names.iter().find(is_set) {
+                return Err(format!("{what} (`{name}`)"));
+            }
+        }
+        if ["n", "best_of"].iter().any(|&name| fields.get(name).is_some_and(|count| count != 1)) {
+            return Err("several completions".into());
+        }
+        let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+        let output = limits.iter().filter_map(|&name| fields.get(name)?.as_u64()).min();
+        let streams = fields.get("stream").is_some_and(|stream| stream == true);
+        let wants_usage = fields.get("stream_options").is_some_and(|o| o["include_usage"] == true);
+        fields.retain(|name, _| PASSED.contains(&name.as_str()));
+        fields.insert("stream".into(), streams.into());
+        let mut images = 0;
+        for (name, value) in &mut fields {
+            match name.as_str() {
+                "tools" => check_tools(value)?,
+                "messages" | "input" | "system" | "instructions" => check(value, &mut images)?,
+                _ => {}
+            }
+        }
+        let tools = fields.get("tools").and_then(Value::as_array);
+        let offers_tools = tools.is_some_and(|tools| !tools.is_empty());
+        let hides_usage = wire == Wire::Chat && streams && !wants_usage;
+        Ok(Self { wire, fields, output, images, offers_tools, streams, hides_usage })
+    }
+
+    /// The request for `model`, whichever one the agent named, with at most `output_limit`.
+    pub(super) fn request(&mut self, model: &Model, output_limit: u64) -> Request {
+        let most = self.output.filter(|&asked| asked > 0).unwrap_or(u64::MAX).min(output_limit);
+        let fields = &mut self.fields;
+        fields.insert("model".into(), model.id().into());
+        match self.wire {
+            Wire::Chat if self.streams => {
+                fields.insert("stream_options".into(), json!({"include_usage": true}));
+            }
+            Wire::Responses => drop(fields.insert("store".into(), false.into())),
+            Wire::Chat | Wire::Messages => {}
+        }
+        // A budget for thinking must stay below the output limit.
+        let thinking =
+            fields.get_mut("thinking").and_then(|t| t.get_mut("budget_tokens")).map(|t| {
+                let tokens = t.as_u64().unwrap_or(0).min(most * 3 / 4).max(LEAST_THINKING);
+                *t = tokens.into();
+                tokens
+            });
+        let json = serde_json::to_vec(fields).expect("a JSON value can be written to memory");
+        let mut request = Request::new(model, self.wire, json).with_output(most);
+        request.least += thinking.unwrap_or(0);
+        request.hidden_tokens = self.images * TOKENS_PER_IMAGE;
+        Request { streams: self.streams, keep: Keep::Counts, ..request }
+    }
+}
+
+fn check_tools(tools: &mut Value) -> Result<(), String> {
+    for tool in tools.as_array_mut().ok_or("`tools` that are not a list")? {
+        let kind = tool["type"].as_str().unwrap_or("custom");
+        let is_local = LOCAL_TOOLS.contains(&kind)
+            || LOCAL_DATED_TOOLS.iter().any(|prefix| kind.starts_with(prefix))
+            || (kind == "tool_search" && tool["execution"] == "client")
+            || (kind == "shell" && tool["environment"]["type"] == "local");
+        if !is_local {
+            return Err(format!("a tool that the provider runs (`{kind}`)"));
+        }
+        tool.get_mut("cache_control").map(shorten_cache);
+        tool.get_mut("tools").map(check_tools).transpose()?;
+    }
+    Ok(())
+}
+
+/// Checks a conversation, and counts its images.
+fn check(value: &mut Value, images: &mut u64) -> Result<(), String> {
+    let fields = match value {
+        Value::Array(items) => return items.iter_mut().try_for_each(|item| check(item, images)),
+        Value::Object(fields) => fields,
+        _ => return Ok(()),
+    };
+    match fields.get("type").and_then(Value::as_str) {
+        Some("item_reference") => return Err("history kept by the provider (an item's id)".into()),
+        Some("image" | "image_url" | "input_image" | "document" | "file" | "input_file") => {
+            *images += 1
+        }
+        _ => {}
+    }
+    for (name, value) in fields {
+        match (name.as_str(), value.as_str()) {
+            // What a model once wrote is only data, whatever it looks like.
+            ("input" | "arguments" | "annotations" | "citations", _) => {}
+            ("tools", _) => check_tools(value)?,
+            ("cache_control", _) => shorten_cache(value),
+            ("file_id", Some(_)) => return Err("a file kept by the provider".into()),
+            (name, Some(text)) if is_remote(name, text) => {
+                return Err("a URL for the provider to fetch; send the content itself".into());
+            }
+            _ => check(value, images)?,
+        }
+    }
+    Ok(())
+}
+
+fn is_remote(field: &str, text: &str) -> bool {
+    let is_address = field.ends_with("url") || field.ends_with("uri");
+    // Base64 has no colon.
+    let may_be_address =
+        matches!(field, "file_data" | "data") && text.starts_with("http") && text.contains(':');
+    (is_address && !text.starts_with("data:")) || may_be_address
+}
+
+/// A longer life costs more than the price that the budget goes by.
+fn shorten_cache(mark: &mut Value) {
+    mark.as_object_mut().and_then(|mark| mark.remove("ttl"));
+}

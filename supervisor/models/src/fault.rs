@@ -1,0 +1,192 @@
+//! Why a model call failed. Providers disagree on statuses and wording, so both are read.
+
+use std::time::Duration;
+
+use ganger_protocol::verdict::StopReason;
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The provider does not accept the key. No other task would fare better.
+    BadKey,
+    /// The account's credit or allowance is spent.
+    Quota,
+    /// The call could pass `max-tokens` or `max-cost`.
+    Budget,
+    /// The attempt has had its `max-turns`.
+    Turns,
+    /// The provider fell silent.
+    Stalled,
+    /// The answer met the output limit.
+    Length,
+    Refusal,
+    RateLimit,
+    /// A fault that may not come again: an overloaded server, a stream that broke off.
+    Passing,
+    /// No connection could be made.
+    Unreachable,
+    /// The request does not fit the model's window.
+    Overflow,
+    /// The model cannot write as much as was asked for.
+    OutputLimit,
+    /// Any other refusal of the request, which would only be refused again.
+    Rejected,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+    pub(crate) retry_after: Option<Duration>,
+    /// The provider's status and body, for an agent that reads errors itself.
+    pub(crate) answer: Option<(u16, String)>,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, answer: None }
+    }
+
+    /// How an attempt that meets this fault ends.
+    pub fn stop_reason(&self) -> StopReason {
+        match self.kind {
+            FaultKind::Quota | FaultKind::Budget | FaultKind::Turns => StopReason::Budget,
+            FaultKind::Stalled => StopReason::Stalled,
+            FaultKind::Length => StopReason::Length,
+            FaultKind::Refusal => StopReason::Refusal,
+            FaultKind::BadKey
+            | FaultKind::RateLimit
+            | FaultKind::Passing
+            | FaultKind::Unreachable
+            | FaultKind::Overflow
+            | FaultKind::OutputLimit
+            | FaultKind::Rejected => StopReason::Error,
+        }
+    }
+
+    /// Whether a smaller request might succeed.
+    pub(crate) fn is_about_size(&self) -> bool {
+        matches!(self.kind, FaultKind::Overflow | FaultKind::OutputLimit)
+    }
+
+    /// An answer with an error status.
+    pub(crate) fn from_status(status: u16, body: String) -> Self {
+        let parsed = serde_json::from_str(&body).unwrap_or_else(|_| Value::from(body.as_str()));
+        let message = format!("answered {status}: {}", explanation(&parsed));
+        let fault = Self::new(classify(Some(status), &body.to_lowercase()), message);
+        Self { answer: Some((status, body)), ..fault }
+    }
+
+    /// An error inside an answer whose status was 200.
+    pub(crate) fn from_event(error: &Value) -> Self {
+        let number = |code: &Value| code.as_u64().or_else(|| code.as_str()?.parse().ok());
+        let codes = [&error["code"], &error["status"]].into_iter().filter_map(number);
+        let status = codes.filter_map(|code| code.try_into().ok()).find(|c| (400..600).contains(c));
+        let kind = classify(status, &error.to_string().to_lowercase());
+        Self::new(kind, format!("reported an error: {}", explanation(error)))
+    }
+
+    /// The limit that an overflow or output-limit error names, in tokens.
+    pub(crate) fn stated_limit(&self) -> Option<u64> {
+        const LEADS: &[&str] = &[
+            "context length is ",
+            "context length of ",
+            "context length (",
+            "context size (",
+            "token limit: ",
+            "tokens allowed (",
+            "[1, ",
+            "at most ",
+            "> ",
+        ];
+        let text = self.message.to_lowercase();
+        LEADS.iter().find_map(|lead| {
+            let digits = text.split_once(lead)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+            digits.parse().ok().filter(|&limit| limit >= 256)
+        })
+    }
+}
+
+const BAD_KEY: &[&str] = &[
+    "invalid_api_key",
+    "authentication_error",
+    "api key not valid",
+    "valid api key",
+    "api key expired",
+];
+
+const QUOTA: &[&str] = &[
+    "insufficient_quota",
+    "insufficient balance",
+    "insufficient credits",
+    "credit balance",
+    "exceeded_current_quota",
+    "billing_hard_limit",
+    "billing_error",
+    "usage limit",
+    "usage_limit",
+    "arrearage",
+    "\"1113\"",
+    "余额不足",
+];
+
+const RATE_LIMIT: &[&str] = &["rate_limit", "rate limit", "too many requests"];
+
+const OVERFLOW: &[&str] = &[
+    "context length",
+    "context_length",
+    "context window",
+    "context_window",
+    "context size",
+    "context limit",
+    "prompt is too long",
+    "input is too long",
+    "prompt too long",
+    "prompt exceeds",
+    "maximum prompt length",
+    "range of input length",
+    "exceeded model token limit",
+    "maximum number of tokens",
+    "too many tokens",
+    "reduce the length",
+    "request_too_large",
+    "no user query found",
+    "\"1261\"",
+];
+
+const LIMIT_FIELDS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens"];
+const TOO_HIGH: &[&str] = &["range", "too large", "at most", "less than", "exceed", "maximum"];
+
+/// `text` is the whole error in lower case. An error inside a stream may have no status.
+fn classify(status: Option<u16>, text: &str) -> FaultKind {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    match status {
+        Some(402) => FaultKind::Quota,
+        _ if says(QUOTA) => FaultKind::Quota,
+        Some(401) => FaultKind::BadKey,
+        // Before overflow, since a rate limit may also speak of too many tokens.
+        Some(429) => FaultKind::RateLimit,
+        _ if says(BAD_KEY) => FaultKind::BadKey,
+        Some(413) => FaultKind::Overflow,
+        _ if says(OVERFLOW) => FaultKind::Overflow,
+        None if says(RATE_LIMIT) => FaultKind::RateLimit,
+        Some(400 | 422) if says(LIMIT_FIELDS) && says(TOO_HIGH) => FaultKind::OutputLimit,
+        None if says(&["invalid_", "not_found", "permission_"]) => FaultKind::Rejected,
+        None | Some(408 | 409 | 500 | 502..) => FaultKind::Passing,
+        Some(_) => FaultKind::Rejected,
+    }
+}
+
+/// The sentence for people in an error of any shape, on one line.
+fn explanation(error: &Value) -> String {
+    let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
+    let found = places.iter().find_map(|place| error.pointer(place)?.as_str());
+    let text = found.map_or_else(|| error.to_string(), str::to_owned);
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
+    // Whole words only: a key that was cut in two would escape redaction.
+    let mut room = 600_usize;
+    let fits =
+        |word: &&str| room.checked_sub(word.len() + 1).inspect(|left| room = *left).is_some();
+    words.take_while(fits).collect::<Vec<_>>().join(" ")
+}

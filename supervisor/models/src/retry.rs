@@ -1,0 +1,113 @@
+//! What to do after a fault: try again, wait, turn to the next model, or give up.
+
+use std::time::Duration;
+
+use ganger_protocol::value::Wire;
+use tokio::time::{Instant, sleep};
+
+use crate::call::Gauge;
+use crate::fault::{Fault, FaultKind};
+use crate::pace::jittered;
+use crate::{Model, Session};
+
+const FIRST_DELAY: Duration = Duration::from_millis(500);
+const LONGEST_DELAY: Duration = Duration::from_mins(1);
+
+/// A server that has never answered is more likely a wrong address than a passing fault.
+const FIRST_CONNECTION_RETRIES: u32 = 2;
+
+/// The tries made for one turn.
+pub(crate) struct Retries<'a> {
+    session: &'a Session,
+    /// Only models that speak this wire will do.
+    wire: Option<Wire>,
+    faults: u32,
+    waits: u32,
+    quota_deadline: Option<Instant>,
+}
+
+impl<'a> Retries<'a> {
+    pub(crate) fn new(session: &'a Session, wire: Option<Wire>) -> Self {
+        Self { session, wire, faults: 0, waits: 0, quota_deadline: None }
+    }
+
+    /// The model to try now.
+    pub(crate) fn model(&self) -> Result<&'a Model, Fault> {
+        let abandoned = self.session.state().abandoned;
+        self.candidates(abandoned).next().map(|(_, model)| model).ok_or_else(|| {
+            let wire = self.wire.map(|wire| format!(" on the {wire} wire")).unwrap_or_default();
+            Fault::new(FaultKind::Rejected, format!("no configured model can be reached{wire}"))
+        })
+    }
+
+    /// Returns when it is time for another try, or else gives the fault back.
+    pub(crate) async fn recover(&mut self, model: &Model, fault: Fault) -> Result<(), Fault> {
+        let next = self.candidates(0).skip_while(|(_, m)| m.name() != model.name()).nth(1);
+        let retries = self.session.terms().retries;
+        let delay = match fault.kind {
+            FaultKind::BadKey | FaultKind::Budget | FaultKind::Turns => return Err(fault),
+            FaultKind::RateLimit if next.is_none() || self.waits < retries => {
+                if self.waits == 0 {
+                    self.session.notice(format!("{fault}; slowing down"));
+                }
+                self.waits += 1;
+                // The provider's pace does the waiting, for all workers at once.
+                return Ok(());
+            }
+            FaultKind::Quota if next.is_none() => self.quota_delay(&fault),
+            FaultKind::Unreachable if self.session.usage().tokens() == 0 => {
+                self.backoff(&fault, retries.min(FIRST_CONNECTION_RETRIES))
+            }
+            FaultKind::Passing | FaultKind::Stalled | FaultKind::Unreachable => {
+                self.backoff(&fault, retries)
+            }
+            _ => None,
+        };
+        match (delay, next) {
+            (Some(delay), _) => sleep(delay).await,
+            (None, Some((position, next))) => self.turn_to(position, next, &fault),
+            (None, None) => return Err(fault),
+        }
+        Ok(())
+    }
+
+    fn candidates(&self, from: usize) -> impl Iterator<Item = (usize, &'a Model)> {
+        let (models, wire) = (self.session.terms().models.iter().enumerate(), self.wire);
+        models.skip(from).filter(move |(_, model)| wire.is_none_or(|wire| model.speaks(wire)))
+    }
+
+    fn backoff(&mut self, fault: &Fault, retries: u32) -> Option<Duration> {
+        if self.faults >= retries {
+            return None;
+        }
+        let delay = doubled(self.faults);
+        self.faults += 1;
+        self.session.notice(format!("{fault} (retry {} of {retries})", self.faults));
+        Some(fault.retry_after.unwrap_or_default().min(LONGEST_DELAY).max(delay))
+    }
+
+    fn quota_delay(&mut self, fault: &Fault) -> Option<Duration> {
+        let (patience, now) = (self.session.terms().wait_for_quota?, Instant::now());
+        let deadline = *self.quota_deadline.get_or_insert_with(|| {
+            let patience_text = humantime::format_duration(patience);
+            self.session.notice(format!("{fault}; waiting up to {patience_text}"));
+            now + patience
+        });
+        self.waits += 1;
+        (now < deadline)
+            .then(|| fault.retry_after.unwrap_or(doubled(self.waits)).min(deadline - now))
+    }
+
+    /// The session stays with its new model, whose cache is then warm.
+    fn turn_to(&mut self, position: usize, model: &Model, fault: &Fault) {
+        self.session.notice(format!("{fault}; going on with {}", model.name()));
+        let mut state = self.session.state();
+        state.abandoned = state.abandoned.max(position);
+        (state.gauge, state.window) = (Gauge::default(), None);
+        *self = Self::new(self.session, self.wire);
+    }
+}
+
+fn doubled(times: u32) -> Duration {
+    jittered(FIRST_DELAY.saturating_mul(2_u32.saturating_pow(times)).min(LONGEST_DELAY))
+}

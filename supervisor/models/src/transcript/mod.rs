@@ -1,0 +1,178 @@
+//! A conversation with a model: append-only entries, and the request that they add up to.
+
+mod entry;
+mod round;
+
+use std::collections::HashSet;
+
+use ganger_protocol::value::Wire;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use entry::Entry;
+pub(crate) use entry::{CallPart, Opaque, Part, Speech, ToolResult};
+pub(crate) use round::{Round, clip};
+
+use crate::Model;
+use crate::call::Request;
+use crate::wire::{self, Place};
+
+const INTERRUPTED: &str = "The call was interrupted, and may or may not have taken effect.";
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone)]
+pub struct Transcript {
+    system: String,
+    tools: Vec<ToolSpec>,
+    /// Never empty: the first holds the task.
+    rounds: Vec<Round>,
+    /// Whether the last thing said in the first round is a summary.
+    summarised: bool,
+    call_ids: HashSet<String>,
+    new: Vec<Entry>,
+    encoded: Option<Encoded>,
+}
+
+/// The start of the next request, as far as it can no longer change.
+#[derive(Debug, Clone)]
+struct Encoded {
+    model: String,
+    rounds: usize,
+    json: Vec<u8>,
+}
+
+impl Transcript {
+    pub fn new(system: String, tools: Vec<ToolSpec>) -> Self {
+        Self {
+            system,
+            tools,
+            rounds: vec![Round::default()],
+            summarised: false,
+            call_ids: HashSet::new(),
+            new: Vec::new(),
+            encoded: None,
+        }
+    }
+
+    /// Whether nothing has been said yet.
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.rounds[..], [task] if task.said.is_empty())
+    }
+
+    /// Adds a user message. The model reads it after the results of any calls that are open.
+    pub fn say(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        if !text.trim().is_empty() {
+            self.append(Entry::Said { text });
+        }
+    }
+
+    /// Gives an open call of the latest reply its result. Any other id is ignored.
+    pub fn answer(&mut self, call: &str, ok: bool, output: impl Into<String>) {
+        if self.latest().open_calls().any(|open| open.id == call) {
+            self.append(Entry::Result(ToolResult { call: call.into(), ok, output: output.into() }));
+        }
+    }
+
+    /// The entries added since the last time, for the journal.
+    pub fn take_new(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.new)
+    }
+
+    /// Goes on from entries that [`take_new`](Self::take_new) once gave.
+    pub fn replay(&mut self, entries: impl IntoIterator<Item = Entry>) {
+        entries.into_iter().for_each(|entry| self.apply(entry));
+    }
+
+    /// Makes it the model's turn: every call has a result, and the model did not speak last.
+    pub(crate) fn close_round(&mut self) {
+        let open: Vec<_> = self.latest().open_calls().map(|call| call.id.clone()).collect();
+        open.iter().for_each(|call| self.answer(call, false, INTERRUPTED));
+        if self.latest().results.is_empty() && self.latest().said.is_empty() {
+            self.say("Go on.");
+        }
+    }
+
+    pub(crate) fn append(&mut self, entry: Entry) {
+        self.new.push(entry.clone());
+        self.apply(entry);
+    }
+
+    pub(crate) fn rounds(&self) -> &[Round] {
+        &self.rounds
+    }
+
+    pub(crate) fn summary(&self) -> Option<&str> {
+        self.rounds[0].said.last().filter(|_| self.summarised).map(String::as_str)
+    }
+
+    /// Only the newest rounds are encoded afresh, so a turn costs little however long the history.
+    pub(crate) fn request(&mut self, model: &Model) -> Request {
+        let mut encoded =
+            self.encoded.take().filter(|e| e.model == model.name()).unwrap_or_else(|| {
+                let json = wire::begin(model, &self.system, &self.tools);
+                Encoded { model: model.name().to_owned(), rounds: 0, json }
+            });
+        let settled = self.rounds.len().saturating_sub(wire::MARKED_ROUNDS);
+        for round in &self.rounds[encoded.rounds..settled] {
+            wire::add_round(&mut encoded.json, model, round, Place::Settled);
+        }
+        encoded.rounds = settled;
+        let mut json = encoded.json.clone();
+        for round in &self.rounds[settled..] {
+            wire::add_round(&mut json, model, round, Place::Newest);
+        }
+        json.extend(b"]}");
+        self.encoded = Some(encoded);
+        Request::new(model, model.wire(), json)
+    }
+
+    fn latest(&self) -> &Round {
+        &self.rounds[self.rounds.len() - 1]
+    }
+
+    fn apply(&mut self, entry: Entry) {
+        let latest = self.rounds.len() - 1;
+        match entry {
+            Entry::Said { text } => self.rounds[latest].said.push(text),
+            Entry::Result(result) => self.rounds[latest].results.push(result),
+            Entry::Reply(speech) => {
+                let serial = self.latest().serial + 1;
+                let mut round = Round { serial, reply: Some(speech), ..Round::default() };
+                let reused = round.calls().filter(|call| !self.call_ids.insert(call.id.clone()));
+                round.reuses_ids = reused.count() > 0;
+                self.rounds.push(round);
+            }
+            Entry::Trim { rounds, bytes } => {
+                for result in self.rounds.iter_mut().take(rounds).flat_map(|r| &mut r.results) {
+                    result.output = clip(&result.output, bytes).into_owned();
+                }
+                self.history_changed();
+            }
+            Entry::Summary { rounds, text } => {
+                self.rounds.drain(1..latest.min(rounds + 1).max(1));
+                if std::mem::replace(&mut self.summarised, true) {
+                    self.rounds[0].said.pop();
+                }
+                self.rounds[0].said.push(text);
+                self.history_changed();
+            }
+        }
+    }
+
+    fn history_changed(&mut self) {
+        self.encoded = None;
+        // A signed thinking block may be bound to all that came before it.
+        let replies = self.rounds.iter_mut().filter_map(|round| round.reply.as_mut());
+        for reply in replies.filter(|reply| reply.wire == Wire::Messages) {
+            reply.parts.retain(|part| !matches!(part, Part::Reasoning { .. }));
+        }
+    }
+}
