@@ -56,7 +56,7 @@ pub enum SettingError {
     #[error("unknown key `{key}`{}", did_you_mean(.nearest))]
     Unknown { key: String, nearest: Option<String> },
     #[error("`{key}` must be {expected}, not {found}")]
-    Invalid { key: String, expected: String, found: Value },
+    Invalid { key: String, expected: String, found: String },
 }
 
 fn did_you_mean(nearest: &Option<String>) -> String {
@@ -84,7 +84,7 @@ pub fn canonical(key: &str) -> String {
 /// Reads the value of `key`. Null, as in a YAML key with nothing after it, leaves it unset.
 pub fn read<T: SettingValue>(key: &str, value: &Value) -> Result<Option<T>, SettingError> {
     let invalid =
-        |expected| SettingError::Invalid { key: key.into(), expected, found: value.clone() };
+        |expected| SettingError::Invalid { key: key.into(), expected, found: value.to_string() };
     (!value.is_null()).then(|| T::read(value).map_err(invalid)).transpose()
 }
 
@@ -104,6 +104,11 @@ macro_rules! settings {
                 scope: Scope::$scope,
                 risk: Risk::$risk,
             }),+];
+
+            /// The layer below all others.
+            pub fn defaults() -> Self {
+                Self { $($field: None$(.or(Some($default)))?,)+ }
+            }
 
             /// `others` are the keys that the caller has dealt with itself, for suggestions.
             pub fn set(&mut self, key: &str, value: &Value, others: &[&str]) -> Result<(), SettingError> {

@@ -46,7 +46,7 @@ impl AddAssign for Usage {
         self.output = self.output.saturating_add(other.output);
         self.cache_read = self.cache_read.saturating_add(other.cache_read);
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
-        self.cost = self.cost.zip(other.cost).map(|(a, b)| a + b);
+        self.cost = [self.cost, other.cost].into_iter().sum();
         self.estimated |= other.estimated;
     }
 }

@@ -105,6 +105,19 @@ pub fn feedback(judgement: &Judgement) -> String {
     format!("Your work was not accepted: {}\n\n{advice}", judgement.message)
 }
 
+/// For a worker that goes on after a crash which its unsaved files did not survive.
+pub const LOST_VIEW: &str = "You were interrupted, and your latest changes to files were lost. \
+                             Look at what is there before you go on with the task.";
+
+/// The result of `revert_turn`.
+pub fn reverted(after_earlier_attempt: bool) -> &'static str {
+    if after_earlier_attempt {
+        "The files are back as they were when you were last told to go on. Your processes have ended."
+    } else {
+        "All your changes are taken back, and your processes have ended."
+    }
+}
+
 /// For a worker that takes over from one that failed.
 pub fn handover(judgement: &Judgement) -> String {
     format!(
@@ -145,8 +158,8 @@ pub fn planning(goal: &str, check: Option<&str>, earlier: &[(&Task, &TaskEnd)]) 
     parts.say(
         "The work of the verified and unverified tasks is in the project; that of the others is \
          not. Submit only new tasks, with new ids, for all that remains. They may need finished \
-         tasks. Do not repeat an approach that failed. If the goal cannot be reached, say why and \
-         submit nothing.",
+         tasks. Do not repeat an approach that failed. If the goal cannot be reached, call give_up \
+         and say why.",
     );
     parts.0
 }
