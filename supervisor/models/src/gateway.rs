@@ -7,11 +7,12 @@ use std::time::Duration;
 use ganger_protocol::usage::Usage;
 use parking_lot::Mutex;
 use reqwest::{Client, NoProxy, Proxy, Url, redirect};
+use serde_json::json;
 
-use crate::call::Call;
+use crate::call::{Call, Request, root_cause};
 use crate::fault::{Fault, FaultKind};
 use crate::pace::Pace;
-use crate::{Budget, Model, Session, Terms, Transcript};
+use crate::{Budget, Model, Session, Terms};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -55,7 +56,8 @@ impl Gateway {
         Session::new(self.clone(), terms)
     }
 
-    /// Makes one tiny call, with no retry, to see whether the endpoint, key and model work.
+    /// Checks the endpoint and the key without spending: it sends a request with no messages, which
+    /// a provider finds fault with only once it has accepted the key.
     pub async fn probe(&self, model: &Model) -> Result<(), Fault> {
         let session = self.session(Terms {
             models: vec![model.clone()],
@@ -66,11 +68,11 @@ impl Gateway {
             wait_for_quota: None,
             listener: Arc::new(drop),
         });
-        let mut transcript = Transcript::new(String::new(), Vec::new());
-        transcript.say("Say OK.");
-        // The lowest output limit that the Responses wire accepts.
-        let request = transcript.request(model).with_output(16);
-        Call::open(&session, &request).await?.read_to_end(|_| {}).await.map(drop)
+        let json = json!({"model": model.id()}).to_string().into_bytes();
+        match Call::open(&session, &Request::new(model, model.wire(), json)).await {
+            Err(Fault { kind: FaultKind::Rejected, answer: Some((400 | 422, _)), .. }) => Ok(()),
+            other => other.map(drop),
+        }
     }
 
     pub(crate) fn pace(&self, model: &Model) -> Arc<Pace> {
@@ -82,7 +84,7 @@ impl Gateway {
         let route = if secure { &self.0.https } else { &self.0.http };
         let made = route.client.get_or_init(|| {
             self.connect(route.proxy.as_deref(), secure).map_err(|error| {
-                let cause = crate::call::root_cause(&error);
+                let cause = root_cause(&error);
                 let fix = "check the proxy variables and the system's CA certificates";
                 Fault::new(FaultKind::Rejected, format!("cannot be called: {cause}; {fix}"))
             })

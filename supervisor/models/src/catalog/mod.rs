@@ -76,6 +76,20 @@ impl Catalog {
         key_variables(&self.tables).map(str::to_owned).collect()
     }
 
+    /// Each key that is set, with every address that some model could send it to.
+    pub fn key_destinations(&self) -> BTreeSet<(KeyOrigin, String)> {
+        let destinations = |provider| {
+            let (key, endpoints) =
+                (self.key(provider, provider).ok()??, self.endpoints(provider, provider).ok()?);
+            Some(
+                endpoints
+                    .into_iter()
+                    .map(move |(_, url)| (key.origin.clone(), model::address(&url))),
+            )
+        };
+        self.providers().filter_map(destinations).flatten().collect()
+    }
+
     /// The model of the first provider whose key is set.
     pub fn default_model(&self) -> Option<String> {
         self.keys.iter().find_map(|(_, keys)| {
@@ -123,19 +137,20 @@ impl Catalog {
         Ok(model)
     }
 
-    fn split<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str), ModelError> {
+    fn providers(&self) -> impl Iterator<Item = &str> {
         let own = self.tables.providers.keys().map(String::as_str);
-        let mut names = PROVIDERS.iter().map(|p| p.name).chain(own.filter(|p| known(p).is_none()));
-        let all = names.clone();
-        let parts = name.trim().split_once('/').filter(|(_, id)| !id.is_empty());
-        parts
-            .and_then(|(provider, id)| {
-                Some((names.find(|n| n.eq_ignore_ascii_case(provider))?, id))
-            })
-            .ok_or_else(|| ModelError::UnknownProvider {
-                name: name.to_owned(),
-                known: all.collect::<Vec<_>>().join(", "),
-            })
+        PROVIDERS.iter().map(|p| p.name).chain(own.filter(|name| known(name).is_none()))
+    }
+
+    fn split<'a>(&'a self, name: &'a str) -> Result<(&'a str, &'a str), ModelError> {
+        let (written, id) = name.trim().split_once('/').unwrap_or_default();
+        match self.providers().find(|provider| provider.eq_ignore_ascii_case(written)) {
+            Some(provider) if !id.is_empty() => Ok((provider, id)),
+            _ => {
+                let known = self.providers().collect::<Vec<_>>().join(", ");
+                Err(ModelError::UnknownProvider { name: name.to_owned(), known })
+            }
+        }
     }
 
     /// `base-url`, `GANGER_API_KEY` and the like describe the provider of the first `model`. Were

@@ -12,13 +12,13 @@ use reqwest::Url;
 use super::prices::{self, Listing};
 use super::providers::family;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KeyOrigin {
     pub variable: String,
     pub source: KeySource,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KeySource {
     Environment,
     /// The project's `.env`.
@@ -100,7 +100,8 @@ impl Model {
         }
     }
 
-    pub(crate) fn wire(&self) -> Wire {
+    /// The wire that ganger itself uses.
+    pub fn wire(&self) -> Wire {
         self.0.endpoints[0].0
     }
 
@@ -111,9 +112,8 @@ impl Model {
     }
 
     /// The URL without the parts that may hold credentials.
-    pub(crate) fn address(&self, wire: Wire) -> String {
-        let url = self.url(wire);
-        url.origin().ascii_serialization() + url.path()
+    pub fn address(&self, wire: Wire) -> String {
+        address(self.url(wire))
     }
 
     pub(crate) fn key(&self) -> Option<&str> {
@@ -127,6 +127,10 @@ impl Model {
             _ => text.to_owned(),
         }
     }
+}
+
+pub(super) fn address(url: &Url) -> String {
+    url.origin().ascii_serialization() + url.path()
 }
 
 impl fmt::Debug for Model {

@@ -65,6 +65,8 @@ const REFUSED: &[(&str, &[&str])] = &[
 const LOCAL_TOOLS: &[&str] = &["function", "custom", "namespace", "local_shell", "apply_patch"];
 const LOCAL_DATED_TOOLS: &[&str] = &["bash_2", "text_editor_2", "computer_2", "memory_2"];
 
+const PICTURES: &[&str] = &["image", "image_url", "input_image", "document", "file", "input_file"];
+
 pub(super) struct Vetted {
     wire: Wire,
     fields: Map<String, Value>,
@@ -101,6 +103,9 @@ impl Vetted {
         for (name, value) in &mut fields {
             match name.as_str() {
                 "tools" => check_tools(value)?,
+                "input" if value.as_array().is_some_and(|items| items.iter().any(is_reference)) => {
+                    return Err("history kept by the provider (an item's id)".into());
+                }
                 "messages" | "input" | "system" | "instructions" => check(value, &mut images)?,
                 _ => {}
             }
@@ -154,6 +159,10 @@ fn check_tools(tools: &mut Value) -> Result<(), String> {
     Ok(())
 }
 
+fn is_reference(item: &Value) -> bool {
+    item["type"] == "item_reference" || (item["type"].is_null() && item["role"].is_null())
+}
+
 /// Checks a conversation, and counts its images.
 fn check(value: &mut Value, images: &mut u64) -> Result<(), String> {
     let fields = match value {
@@ -161,13 +170,8 @@ fn check(value: &mut Value, images: &mut u64) -> Result<(), String> {
         Value::Object(fields) => fields,
         _ => return Ok(()),
     };
-    match fields.get("type").and_then(Value::as_str) {
-        Some("item_reference") => return Err("history kept by the provider (an item's id)".into()),
-        Some("image" | "image_url" | "input_image" | "document" | "file" | "input_file") => {
-            *images += 1
-        }
-        _ => {}
-    }
+    let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default();
+    *images += u64::from(PICTURES.contains(&kind));
     for (name, value) in fields {
         match (name.as_str(), value.as_str()) {
             // What a model once wrote is only data, whatever it looks like.

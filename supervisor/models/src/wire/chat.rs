@@ -1,6 +1,7 @@
 //! OpenAI chat completions, and the many dialects of it.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::count;
@@ -191,7 +192,7 @@ fn add_call(draft: &mut Draft, delta: CallDelta) {
         None => String::new(),
     };
     draft.hear(&args);
-    let place = place_of(draft, delta.index, &id, &name).unwrap_or_else(|| {
+    let place = place_of(draft, delta.index, &id, &name, &args).unwrap_or_else(|| {
         let place = draft.parts.len();
         draft.open(delta.index, Part::Call(CallPart::default()));
         place
@@ -208,7 +209,7 @@ fn add_call(draft: &mut Draft, delta: CallDelta) {
 
 /// The call that a delta belongs to, or `None` if it opens one. Servers leave out `index` or `id`,
 /// or give several calls the same, so neither decides alone.
-fn place_of(draft: &Draft, index: Option<u64>, id: &str, name: &str) -> Option<usize> {
+fn place_of(draft: &Draft, index: Option<u64>, id: &str, name: &str, args: &str) -> Option<usize> {
     let parts = draft.parts.iter().enumerate().rev();
     let mut calls = parts.filter_map(|(place, part)| Some((place, part.as_call()?)));
     let indexed = draft.place(index);
@@ -216,8 +217,11 @@ fn place_of(draft: &Draft, index: Option<u64>, id: &str, name: &str) -> Option<u
         return None;
     }
     let open = calls.clone().find(|&(place, _)| indexed.is_none_or(|known| known == place));
+    let starts_over = |call: &CallPart| {
+        args.starts_with('{') && serde_json::from_str::<IgnoredAny>(&call.args).is_ok()
+    };
     let fits = |call: &CallPart| match id {
-        "" => name.is_empty() || call.tool.is_empty() || call.tool == name,
+        "" => name.is_empty() || call.tool.is_empty() || (call.tool == name && !starts_over(call)),
         _ => call.id == id || call.id.is_empty(),
     };
     let by_id = || calls.find(|(_, call)| !id.is_empty() && call.id == id);

@@ -1,0 +1,221 @@
+//! The gateway as agents meet it, over HTTP.
+
+use ganger_models::{FaultKind, Session};
+use ganger_testkit::*;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+use tokio::task::JoinHandle;
+
+use crate::rig::{Rig, WIRES, budget};
+
+async fn send(
+    session: &Session,
+    token: &str,
+    target: &str,
+    body: &Value,
+) -> (DuplexStream, JoinHandle<()>) {
+    let (mut agent, gateway) = duplex(1 << 20);
+    let (session, body) = (session.clone(), body.to_string());
+    let serving = tokio::spawn(async move { session.serve(gateway).await });
+    // HTTP/1.0 gets its answer without chunks.
+    let head = format!("{target} HTTP/1.0\r\nAuthorization: Bearer {token}\r\nCookie: AGENTS-OWN");
+    let request = format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    agent.write_all(request.as_bytes()).await.unwrap();
+    (agent, serving)
+}
+
+async fn exchange(session: &Session, token: &str, target: &str, body: &Value) -> (u16, String) {
+    let mut answer = String::new();
+    send(session, token, target, body).await.0.read_to_string(&mut answer).await.unwrap();
+    (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
+}
+
+fn target(wire: &str) -> String {
+    format!("POST /v1/{}?beta=true", wire.replace("chat", "chat/completions"))
+}
+
+/// A streamed request that offers a tool, with `more` on top.
+fn request(wire: &str, more: Value) -> Value {
+    let history = if wire == "responses" { "input" } else { "messages" };
+    let mut body = json!({
+        "model": "m", "stream": true, history: [{"role": "user", "content": "Hi."}],
+        "tools": [{"type": "function", "name": "ls"}],
+    });
+    body.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    body
+}
+
+async fn post(session: &Session, wire: &str, more: Value) -> (u16, String) {
+    exchange(session, session.token(), &target(wire), &request(wire, more)).await
+}
+
+#[tokio::test]
+async fn answers_pass_through_metered_on_every_wire() {
+    for (wire, stream) in WIRES.into_iter().flat_map(|wire| [(wire, true), (wire, false)]) {
+        let rig = Rig::new(wire, [read("a").saying("中").usage(20, 5)]);
+        let session = rig.session();
+        let (status, answer) = post(&session, wire, json!({"stream": stream})).await;
+        assert_eq!((status, session.last_fault()), (200, None), "{wire} {answer}");
+        assert_contains!(answer, "中", "read_file");
+        assert_eq!(answer.contains("data: "), stream);
+        let usage = session.usage();
+        assert_eq!((usage.input, usage.output, usage.estimated), (20, 5, false), "{wire}");
+        assert_eq!(rig.last().key(), Some(KEY));
+        assert_lacks!(format!("{:?}", rig.last().headers), session.token(), "AGENTS-OWN");
+    }
+}
+
+#[tokio::test]
+async fn an_agent_gets_a_chunk_of_usage_only_if_it_asked_for_one() {
+    let rig = Rig::new("chat", [say("Hi.")]);
+    for asked in [true, false] {
+        let options = json!({"stream_options": {"include_usage": asked}});
+        let (_, answer) = post(&rig.session(), "chat", options).await;
+        assert_eq!(
+            (answer.contains("prompt_tokens"), answer.ends_with("[DONE]\n\n")),
+            (asked, true)
+        );
+    }
+}
+
+#[tokio::test]
+async fn only_this_attempts_token_and_only_the_model_endpoints_are_served() {
+    let rig = Rig::new("chat", [say("Hi.")]);
+    let (session, other, body) = (rig.session(), rig.session(), request("chat", json!({})));
+    for token in [other.token(), KEY, ""] {
+        assert_eq!(exchange(&session, token, &target("chat"), &body).await.0, 401);
+    }
+    for (target, status) in [
+        ("POST /v1/files", 404),
+        ("GET /v1/responses/resp_1", 404),
+        ("POST /v1/chat/completions/../../files", 404),
+        ("POST /v1/messages", 400),
+        ("POST /v1/messages/count_tokens", 200),
+        ("GET /v1/models", 200),
+    ] {
+        assert_eq!(exchange(&session, session.token(), target, &body).await.0, status, "{target}");
+    }
+    assert_eq!(rig.requests(), 0);
+}
+
+#[tokio::test]
+async fn what_would_get_round_the_wall_or_the_budget_is_refused() {
+    let rig = Rig::scripted(json!({}), |_| say("Hi."));
+    let url = rig.server.url();
+    let said = |part: Value| json!([{"role": "user", "content": [part]}]);
+    for (wire, more, cause) in [
+        ("chat", json!({"n": 8}), "several completions"),
+        ("chat", json!({"web_search_options": {}}), "provider runs"),
+        ("chat", json!({"messages": said(json!({"image_url": {"url": url}}))}), "URL"),
+        ("messages", json!({"tools": [{"type": "web_fetch_20250910"}]}), "provider runs"),
+        ("messages", json!({"mcp_servers": [{"url": url}]}), "provider runs"),
+        (
+            "messages",
+            json!({"messages": said(json!({"source": {"type": "url", "url": url}}))}),
+            "URL",
+        ),
+        (
+            "responses",
+            json!({"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}),
+            "provider runs",
+        ),
+        ("responses", json!({"input": said(json!({"file_url": url}))}), "URL"),
+        ("responses", json!({"input": said(json!({"file_id": "file-1"}))}), "kept by the provider"),
+        ("responses", json!({"previous_response_id": "resp_1"}), "kept by the provider"),
+        (
+            "responses",
+            json!({"input": [{"type": "item_reference", "id": "m"}]}),
+            "kept by the provider",
+        ),
+        ("responses", json!({"input": [{"id": "msg_1"}]}), "kept by the provider"),
+    ] {
+        let (status, answer) = post(&rig.session(), wire, more).await;
+        assert_eq!((status, rig.requests()), (400, 0), "{cause}");
+        assert_contains!(answer, cause);
+    }
+}
+
+#[tokio::test]
+async fn inline_images_and_urls_that_are_only_data_pass() {
+    let rig = Rig::scripted(json!({}), |_| say("Hi."));
+    let content = json!([
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "tool_use", "input": {"url": rig.server.url()}},
+    ]);
+    let messages = json!([{"role": "user", "content": content}]);
+    assert_eq!(post(&rig.session(), "messages", json!({"messages": messages})).await.0, 200);
+    assert_eq!(rig.last().body["messages"], messages);
+}
+
+#[tokio::test]
+async fn the_model_the_output_limit_and_the_price_class_are_the_gateways_to_choose() {
+    let mut rig = Rig::scripted(json!({}), |_| say("Hi."));
+    rig.terms.budget = budget(Some(15_000), None);
+    let greedy = json!({
+        "model": "dear", "max_tokens": 1_000_000_000, "service_tier": "priority", "store": true,
+        "thinking": {"type": "enabled", "budget_tokens": 999_999},
+        "system": [{"text": "Hi.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}],
+    });
+    for wire in WIRES {
+        post(&rig.session(), wire, greedy.clone()).await;
+        let request = rig.last();
+        assert!(request.body["thinking"]["budget_tokens"].as_u64() < request.output_limit());
+        assert!(request.output_limit() < Some(15_000) && request.body["store"] != true);
+        assert_lacks!(request.body.to_string(), "dear", "priority", "ttl");
+    }
+    assert_eq!(rig.requests(), 3);
+}
+
+#[tokio::test]
+async fn the_gateway_knows_how_the_last_call_with_tools_really_ended() {
+    for wire in WIRES {
+        for (reply, kind) in [
+            (say("All is done.").cut(), FaultKind::Passing),
+            (say("I ha").finish("length"), FaultKind::Length),
+            (say("No.").finish("content_filter"), FaultKind::Refusal),
+            (http_error(400, "Bad"), FaultKind::Rejected),
+        ] {
+            let rig = Rig::new(wire, [reply, say("Fine.")]);
+            let session = rig.session();
+            let (_, answer) = post(&session, wire, json!({})).await;
+            assert_eq!(answer.contains("broke off"), kind == FaultKind::Passing);
+            post(&session, wire, json!({"tools": []})).await;
+            assert_eq!(session.last_fault().map(|fault| fault.kind), Some(kind), "{wire}");
+            post(&session, wire, json!({})).await;
+            assert_eq!(session.last_fault(), None);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_passing_fault_is_retried_before_the_agent_hears_of_it() {
+    let rig = Rig::new("chat", [http_error(500, "Down"), http_error(429, "Busy"), say("Hi.")]);
+    assert_eq!((post(&rig.session(), "chat", json!({})).await.0, rig.requests()), (200, 3));
+}
+
+#[tokio::test]
+async fn a_bad_key_a_budget_and_the_last_turn_halt_the_attempt() {
+    let bad_key = Rig::new("chat", [http_error(401, format!("Bad key {KEY}"))]);
+    let [mut poor, mut late] = [(); 2].map(|()| Rig::new("chat", [say("Hi.")]));
+    (poor.terms.budget, late.terms.max_turns) = (budget(Some(100), None), 1);
+    for (rig, kind, requests) in
+        [(bad_key, FaultKind::BadKey, 1), (poor, FaultKind::Budget, 0), (late, FaultKind::Turns, 1)]
+    {
+        let session = rig.session();
+        for _ in 0..3 {
+            assert_lacks!(post(&session, "chat", json!({})).await.1, KEY);
+        }
+        assert_eq!((session.halted().await.kind, rig.requests()), (kind, requests));
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_leaves_in_the_middle_of_an_answer_is_charged_and_has_not_finished() {
+    let rig = Rig::new("chat", [say("Half an answer").then_hang()]);
+    let session = rig.session();
+    let body = request("chat", json!({}));
+    let (mut agent, serving) = send(&session, session.token(), &target("chat"), &body).await;
+    agent.read_u8().await.unwrap();
+    drop(agent);
+    serving.await.unwrap();
+    assert!(session.usage().estimated && session.last_fault().is_some());
+}

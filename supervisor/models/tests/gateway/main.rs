@@ -1,0 +1,10 @@
+//! The gateway against a scripted provider on loopback.
+
+mod budgets;
+mod catalog;
+mod compaction;
+mod face;
+mod faults;
+mod history;
+mod rig;
+mod streams;
