@@ -16,6 +16,7 @@
 //! A test that fails prints each command that it ran, with its output. Set `TEST_TIER=landlock` to
 //! run as on a machine that has only that tier.
 
+mod board;
 mod decoy;
 mod event;
 mod folder;
@@ -26,6 +27,7 @@ mod project;
 mod run;
 mod wait;
 
+pub use board::Board;
 pub use decoy::{Decoy, KEY, SECRET, SECRET_FILES, unused_port};
 pub use event::Event;
 pub use folder::Folder;
