@@ -1,0 +1,136 @@
+//! The process that builds one sandbox and then keeps it. All of it is synchronous.
+
+mod broker;
+mod doors;
+mod keeper;
+mod landlock;
+mod limits;
+mod mounts;
+mod namespaces;
+mod program;
+mod quarters;
+mod seccomp;
+mod tree;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::ExitCode;
+
+use ganger_protocol::value::Tier;
+use nix::sys::prctl;
+use nix::sys::signal::SigSet;
+use nix::unistd::{chdir, dup2_stdin, setsid};
+
+use crate::blueprint::{Blueprint, LAUNCH, Order, Report};
+use crate::channel::Channel;
+use crate::error::During;
+use crate::sys::{self, OneThread};
+use crate::{SetupError, Step};
+use broker::Broker;
+use doors::Doors;
+use keeper::Keeper;
+use limits::Watch;
+use program::Start;
+use quarters::Quarters;
+
+/// Call this first in `main`, before any thread starts. If it returns a status, this process was a
+/// sandbox's launcher and must now exit with it. `worker` is what [`Program::Worker`] runs.
+///
+/// [`Program::Worker`]: crate::Program::Worker
+pub fn launcher(worker: fn() -> ExitCode) -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().filter(|first| first == LAUNCH)?;
+    let name = arguments.next()?;
+    let tiers = [Tier::Namespaces, Tier::Landlock, Tier::Off];
+    let tier = tiers.into_iter().find(|tier| name == *tier.to_string())?;
+
+    let alone = OneThread::at_start();
+    let Ok(supervisor) = take_channel(&alone) else { return Some(ExitCode::FAILURE) };
+    Some(match launch(alone, tier, &supervisor, worker) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = supervisor.send(&Report::Failed(error), &[]);
+            ExitCode::FAILURE
+        }
+    })
+}
+
+/// The channel arrives as standard input. Whatever else the supervisor had inherited is closed.
+fn take_channel(alone: &OneThread) -> io::Result<Channel> {
+    alone.close_other_descriptors()?;
+    let channel = Channel(io::stdin().as_fd().try_clone_to_owned()?);
+    dup2_stdin(io::stdout())?;
+    Ok(channel)
+}
+
+fn launch(
+    alone: OneThread,
+    tier: Tier,
+    supervisor: &Channel,
+    worker: fn() -> ExitCode,
+) -> Result<(), SetupError> {
+    // Ctrl-C reaches the supervisor's whole group, and the keeper has to outlive it to clean up.
+    SigSet::all().thread_block().during(Step::Launch)?;
+    // If the machine runs out of memory, a sandbox goes before the user's own programs.
+    let _ = fs::write("/proc/self/oom_score_adj", "500");
+    match tier {
+        Tier::Namespaces => namespaces::enter(&alone).during(Step::Namespaces)?,
+        Tier::Landlock | Tier::Off => prctl::set_child_subreaper(true).during(Step::Launch)?,
+    }
+    let (mut blueprint, streams, channels) = receive_order(supervisor).during(Step::Launch)?;
+    let mut doors = Doors::new(&blueprint.doors, channels);
+    let mut watch = Watch::new(&blueprint, tier).during(Step::Scratch)?;
+
+    let mut quarters = None;
+    match tier {
+        Tier::Namespaces => {
+            doors.listen_on_ports()?;
+            mounts::build(&blueprint, &mut doors)?;
+        }
+        Tier::Landlock => {
+            let made = quarters.insert(Quarters::make(&mut blueprint).during(Step::Scratch)?);
+            watch.meter(made.temporary()).during(Step::Scratch)?;
+        }
+        Tier::Off => {}
+    }
+    chdir(&*blueprint.cwd).during_at(Step::Enter, &blueprint.cwd)?;
+    harden(tier).during(Step::Launch)?;
+
+    let start = Start { tier, blueprint: &blueprint, streams, worker };
+    let (program, listener) = start.spawn(alone)?;
+    // Out of the supervisor's group, so that a kill of that group leaves the keeper to clean up.
+    let _ = setsid();
+    let _ = supervisor.send(&Report::Started, &[]);
+
+    let broker = listener.map(|listener| Broker::new(listener, tier, &blueprint, program, &doors));
+    let exit = Keeper { tier, supervisor, program, doors: &doors, watch }.keep(broker);
+    let _ = supervisor.send(&Report::Ended(exit), &[]);
+    // Deleting comes after the report, which nothing need wait for.
+    drop(quarters);
+    Ok(())
+}
+
+fn receive_order(supervisor: &Channel) -> io::Result<(Blueprint, [OwnedFd; 3], Vec<OwnedFd>)> {
+    let Some((Order::Start, fds)) = supervisor.receive()? else {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    };
+    let mut fds = fds.into_iter();
+    let mut next = || fds.next().ok_or(io::ErrorKind::InvalidData);
+    let (mut file, streams) = (File::from(next()?), [next()?, next()?, next()?]);
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok((postcard::from_bytes(&bytes).map_err(io::Error::other)?, streams, fds.collect()))
+}
+
+/// The keeper acts for the program, so it has no more privilege; and it cannot be looked into.
+fn harden(tier: Tier) -> nix::Result<()> {
+    // `killall ganger` should end the supervisor, and leave this process to end the rest.
+    prctl::set_name(c"sandbox-keeper")?;
+    if tier != Tier::Off {
+        prctl::set_no_new_privs()?;
+        sys::drop_capabilities()?;
+    }
+    prctl::set_dumpable(false)
+}

@@ -1,0 +1,38 @@
+//! New user, mount, PID, network and IPC namespaces.
+
+use std::os::fd::AsFd;
+use std::{fs, io, process};
+
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, getegid, geteuid};
+
+use crate::sys::{self, OneThread};
+
+/// Returns in a child, which is process 1 of the new namespaces: when it dies, the kernel kills
+/// everything else in them. The parent only waits for it.
+pub(super) fn enter(alone: &OneThread) -> io::Result<()> {
+    let (user, group) = (geteuid(), getegid());
+    unshare(
+        CloneFlags::CLONE_NEWUSER
+            | CloneFlags::CLONE_NEWNS
+            | CloneFlags::CLONE_NEWPID
+            | CloneFlags::CLONE_NEWNET
+            | CloneFlags::CLONE_NEWIPC,
+    )?;
+    // The ids stay the same, or git would take every file for changed and hash it again.
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    sys::raise_loopback(sys::socket(libc::AF_INET, libc::SOCK_DGRAM, 0)?.as_fd())?;
+
+    match alone.fork()? {
+        ForkResult::Child => Ok(prctl::set_pdeathsig(Signal::SIGKILL)?),
+        ForkResult::Parent { child } => {
+            let _ = waitpid(child, None);
+            process::exit(0)
+        }
+    }
+}

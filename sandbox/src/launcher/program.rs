@@ -1,0 +1,128 @@
+//! The keeper's child: it shuts the last walls on itself, and becomes the program.
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command, ExitCode};
+
+use ganger_protocol::value::Tier;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+
+use super::{landlock, seccomp};
+use crate::blueprint::{Blueprint, Entry};
+use crate::channel::Channel;
+use crate::error::During;
+use crate::sys::OneThread;
+use crate::{Program, SetupError, Step};
+
+/// The kernel's limit counts threads, and is only there to slow a fork bomb until it is noticed.
+const THREADS_PER_PROCESS: u64 = 4;
+const SPARE_THREADS: u64 = 4096;
+
+pub(super) struct Start<'a> {
+    pub tier: Tier,
+    pub blueprint: &'a Blueprint,
+    pub streams: [OwnedFd; 3],
+    pub worker: fn() -> ExitCode,
+}
+
+impl Start<'_> {
+    /// Returns once the program runs, with its seccomp listener if it has one.
+    pub(super) fn spawn(self, alone: OneThread) -> Result<(Pid, Option<OwnedFd>), SetupError> {
+        let (near, far) = Channel::pair().during(Step::Launch)?;
+        let ForkResult::Parent { child } = alone.fork().during(Step::Launch)? else {
+            let Err(error) = self.become_program(&alone, &far);
+            let _ = far.send(&Some(error), &[]);
+            process::exit(1)
+        };
+        drop((far, self));
+        // The child's end closes when it has become the program.
+        let mut listener = None;
+        while let Some((failure, mut fds)) =
+            near.receive::<Option<SetupError>>().during(Step::Launch)?
+        {
+            if let Some(error) = failure {
+                let _ = waitpid(child, None);
+                return Err(error);
+            }
+            listener = fds.pop();
+        }
+        Ok((child, listener))
+    }
+
+    fn become_program(
+        &self,
+        alone: &OneThread,
+        keeper: &Channel,
+    ) -> Result<Infallible, SetupError> {
+        self.settle_in().during(Step::Launch)?;
+        alone.set_variables(&self.blueprint.env);
+        self.limit_resources().during(Step::Launch)?;
+        if self.tier != Tier::Off {
+            landlock::restrict(self.tier, self.blueprint).during(Step::Landlock)?;
+            if let Some(listener) =
+                seccomp::install(self.tier, self.blueprint).during(Step::Seccomp)?
+            {
+                keeper.send(&None::<SetupError>, &[listener.as_fd()]).during(Step::Seccomp)?;
+            }
+        }
+        SigSet::empty().thread_set_mask().during(Step::Launch)?;
+
+        let status = match &self.blueprint.entry {
+            Entry::Program(Program::Command(words)) => {
+                let (program, arguments) =
+                    words.split_first().ok_or(io::ErrorKind::InvalidInput).during(Step::Launch)?;
+                let error = Command::new(program).args(arguments).exec();
+                return Err(error).during(Step::Run(program.display().to_string()));
+            }
+            Entry::Program(Program::Worker) => {
+                alone.close_other_descriptors().during(Step::Launch)?;
+                number((self.worker)())
+            }
+            Entry::Probe(probe) => {
+                alone.close_other_descriptors().during(Step::Launch)?;
+                probe
+                    .run()
+                    .map_or_else(|error| write!(io::stdout(), "{error}").map_or(2, |()| 1), |()| 0)
+            }
+        };
+        process::exit(status)
+    }
+
+    fn settle_in(&self) -> nix::Result<()> {
+        let [input, output, errors] = &self.streams;
+        dup2_stdin(input)?;
+        dup2_stdout(output)?;
+        dup2_stderr(errors)?;
+        if !self.blueprint.terminal {
+            setsid()?;
+        }
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        // A worker stays shut, so that its commands cannot write to its link through /proc.
+        prctl::set_dumpable(!matches!(self.blueprint.entry, Entry::Program(Program::Worker)))
+    }
+
+    fn limit_resources(&self) -> nix::Result<()> {
+        let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        setrlimit(Resource::RLIMIT_NOFILE, self.blueprint.open_files.min(hard), hard)?;
+        // Outside a user namespace, this limit would count the user's other programs too.
+        if self.tier == Tier::Namespaces {
+            let processes = self.blueprint.limits.processes;
+            let threads =
+                processes.saturating_mul(THREADS_PER_PROCESS).saturating_add(SPARE_THREADS);
+            let (soft, hard) = getrlimit(Resource::RLIMIT_NPROC)?;
+            setrlimit(Resource::RLIMIT_NPROC, soft.min(threads), hard.min(threads))?;
+        }
+        Ok(())
+    }
+}
+
+/// An `ExitCode` can be compared, but does not give up its number.
+fn number(code: ExitCode) -> i32 {
+    (0..=u8::MAX).find(|&number| ExitCode::from(number) == code).map_or(1, i32::from)
+}
