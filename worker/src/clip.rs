@@ -53,6 +53,12 @@ impl Write for Ends {
     }
 }
 
+pub(crate) fn text(text: &str) -> String {
+    let mut ends = Ends::default();
+    ends.push(text.as_bytes());
+    ends.into_text()
+}
+
 /// About `width` bytes of a line, including the byte at `focus`, without its line ending.
 pub(crate) fn line(line: &[u8], focus: usize, width: usize) -> String {
     let line = line.strip_suffix(b"\n").unwrap_or(line);

@@ -1,8 +1,9 @@
-//! All that runs inside the wall: the native agent and its tools.
+//! All that runs inside the wall: the native agent with its tools, and adapters for others.
 //!
 //! There is one such process for each attempt, so it uses plain threads and loads nothing ahead
 //! of need.
 
+mod adapters;
 mod clip;
 mod link;
 mod native;
@@ -29,5 +30,8 @@ fn work() -> io::Result<End> {
     let ToWorker::Task(task) = link::receive()? else {
         return Err(io::Error::other("the first line on the link was not a task"));
     };
-    native::run(&task)
+    match &task.agent {
+        Some(agent) => adapters::run(&task, agent),
+        None => native::run(&task),
+    }
 }

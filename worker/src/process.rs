@@ -42,6 +42,10 @@ impl Output {
         Ok(Self { pipe: Some(pipe), exit, deadline, left_at_exit: None })
     }
 
+    pub(crate) fn set_deadline(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
+    }
+
     /// Discards what background jobs go on to write, since closing the pipe would kill them.
     pub(crate) fn leave_to_background(self) -> io::Result<()> {
         let Some(mut pipe) = self.pipe else { return Ok(()) };
