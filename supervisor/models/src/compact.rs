@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::call::{BYTES_PER_TOKEN, Call, Request};
 use crate::fault::{Fault, FaultKind};
-use crate::transcript::{Entry, Part, Round, Transcript, clip};
+use crate::transcript::{Entry, Part, Round, Summary, Transcript, clip};
 use crate::{Model, Session};
 
 /// Enough of an old result to remind the model what it was.
@@ -48,13 +48,15 @@ impl Session {
         let before = size(transcript);
         let history: usize = transcript.rounds()[1..].iter().map(weight).sum();
         // The system prompt, the tools and the task stay whatever happens.
-        let fixed = before.saturating_sub(history + transcript.summary().map_or(0, str::len));
+        let fixed = before.saturating_sub(
+            history + transcript.summary().map_or(0, |summary| summary.text().len()),
+        );
         let free = room.saturating_sub(fixed).max(room / 4);
         let old = old_rounds(transcript.rounds(), free / 4);
         trim(transcript, old + 1, TRIMMED_BYTES);
         if old > 0 && size(transcript) > fixed + free * 2 / 3 {
-            let text = self.summarise(transcript, model, old, room, free / 4).await?;
-            transcript.append(Entry::Summary { rounds: old, text });
+            let summary = self.summarise(transcript, model, old, room, free / 4).await?;
+            transcript.append(Entry::Summary(summary));
         }
         if size(transcript) > fixed + free {
             let results: usize = transcript.rounds().iter().map(|round| round.results.len()).sum();
@@ -76,7 +78,8 @@ impl Session {
         old: usize,
         room: usize,
         bytes: usize,
-    ) -> Result<String, Fault> {
+    ) -> Result<Summary, Fault> {
+        let earlier = transcript.summary().cloned().unwrap_or_default();
         let (task, rounds) = (&transcript.rounds()[0], &transcript.rounds()[1..=old]);
         let story: String = rounds.iter().map(retell).collect();
         let mut asking = Transcript::new(SUMMARISER.into(), Vec::new());
@@ -91,18 +94,14 @@ impl Session {
                 return Err(fault);
             }
             // A plain excerpt serves better than giving up.
-            _ => [transcript.summary().unwrap_or_default(), &story].concat(),
+            _ => earlier.notes + &story,
         };
-        let notes = clip(&notes, bytes.min(SUMMARY_TOKENS as usize * 4));
-        let mut text =
-            format!("Earlier turns were removed to save room. Notes on them:\n\n{notes}");
-        let said: Vec<_> =
-            rounds.iter().flat_map(|round| &round.said).map(String::as_str).collect();
-        if !said.is_empty() {
-            let said = said.join("\n\n");
-            let _ = write!(text, "\n\nIn those turns you were told:\n\n{}", clip(&said, bytes / 2));
-        }
-        Ok(text)
+        let said = rounds
+            .iter()
+            .flat_map(|round| &round.said)
+            .fold(earlier.said, |all, text| all + "\n\n" + text);
+        let notes = clip(&notes, bytes.min(SUMMARY_TOKENS as usize * 4)).into();
+        Ok(Summary { rounds: old, notes, said: clip(said.trim(), bytes).into() })
     }
 
     async fn write(&self, request: &Request) -> Result<String, Fault> {

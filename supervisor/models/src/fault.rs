@@ -29,6 +29,8 @@ pub enum FaultKind {
     Overflow,
     /// The model cannot write as much as was asked for.
     OutputLimit,
+    /// Sealed reasoning in the history does not hold, as after a change of key or system prompt.
+    StaleReasoning,
     /// Any other refusal of the request, which would only be refused again.
     Rejected,
 }
@@ -61,6 +63,7 @@ impl Fault {
             | FaultKind::Unreachable
             | FaultKind::Overflow
             | FaultKind::OutputLimit
+            | FaultKind::StaleReasoning
             | FaultKind::Rejected => StopReason::Error,
         }
     }
@@ -127,6 +130,7 @@ const QUOTA: &[&str] = &[
     "usage limit",
     "usage_limit",
     "arrearage",
+    "requestsperday",
     "\"1113\"",
     "余额不足",
 ];
@@ -155,6 +159,9 @@ const OVERFLOW: &[&str] = &[
     "\"1261\"",
 ];
 
+const SEALS: &[&str] =
+    &["`thinking` block", "thinking block", "encrypted content", "encrypted_content"];
+
 const LIMIT_FIELDS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens"];
 const TOO_HIGH: &[&str] = &["range", "too large", "at most", "less than", "exceed", "maximum"];
 
@@ -165,6 +172,8 @@ fn classify(status: Option<u16>, text: &str) -> FaultKind {
         Some(402) => FaultKind::Quota,
         _ if says(QUOTA) => FaultKind::Quota,
         Some(401) => FaultKind::BadKey,
+        // No wait makes room for a request that is larger than the whole allowance of a minute.
+        Some(429) if says(&["request too large"]) => FaultKind::Overflow,
         // Before overflow, since a rate limit may also speak of too many tokens.
         Some(429) => FaultKind::RateLimit,
         _ if says(BAD_KEY) => FaultKind::BadKey,
@@ -172,6 +181,7 @@ fn classify(status: Option<u16>, text: &str) -> FaultKind {
         _ if says(OVERFLOW) => FaultKind::Overflow,
         None if says(RATE_LIMIT) => FaultKind::RateLimit,
         Some(400 | 422) if says(LIMIT_FIELDS) && says(TOO_HIGH) => FaultKind::OutputLimit,
+        None | Some(400) if says(SEALS) => FaultKind::StaleReasoning,
         None if says(&["invalid_", "not_found", "permission_"]) => FaultKind::Rejected,
         None | Some(408 | 409 | 500 | 502..) => FaultKind::Passing,
         Some(_) => FaultKind::Rejected,
@@ -188,5 +198,6 @@ fn explanation(error: &Value) -> String {
     let mut room = 600_usize;
     let fits =
         |word: &&str| room.checked_sub(word.len() + 1).inspect(|left| room = *left).is_some();
-    words.take_while(fits).collect::<Vec<_>>().join(" ")
+    let line = words.take_while(fits).collect::<Vec<_>>().join(" ");
+    if line.is_empty() { "no explanation".into() } else { line }
 }

@@ -1,7 +1,7 @@
 //! A turn of the native worker: from a transcript to the model's next reply.
 
 use std::collections::HashSet;
-use std::mem::take;
+use std::mem::{replace, take};
 
 use ganger_protocol::link::Finish;
 use ganger_protocol::value::Wire;
@@ -12,7 +12,7 @@ use crate::fault::{Fault, FaultKind};
 use crate::retry::Retries;
 use crate::transcript::{CallPart, Entry, Part, Speech, Transcript};
 use crate::window::Window;
-use crate::{Model, Report, Session};
+use crate::{Model, Session};
 
 /// How often one turn's request is made smaller after the provider found it too large.
 pub(crate) const MAX_SHRINKS: u32 = 8;
@@ -47,27 +47,36 @@ impl Session {
     pub async fn turn(&self, transcript: &mut Transcript) -> Result<Reply, Fault> {
         let _busy = self.begin_turn()?;
         transcript.close_round();
-        let (mut retries, mut shrinks) = (Retries::new(self, None), 0);
-        let mut refused: Option<(Request, Fault)> = None;
+        let mut retries = Retries::new(self, None);
         loop {
             let model = retries.model()?;
-            let fault = match self.fit(transcript, model).await {
+            match self.turn_of(model, transcript).await {
+                Ok(reply) => return Ok(reply),
+                Err(fault) => retries.recover(model, fault).await?,
+            }
+        }
+    }
+
+    /// Asks one model, and mends the request for as long as it is the request that is at fault.
+    async fn turn_of(&self, model: &Model, transcript: &mut Transcript) -> Result<Reply, Fault> {
+        let (mut request, mut shrinks) = (self.fit(transcript, model).await?, 0);
+        loop {
+            let fault = match self.ask(transcript, request.clone()).await {
+                Ok(reply) => return Ok(reply),
                 Err(fault) => fault,
-                Ok(request) => match refused.take_if(|(old, _)| request.is_like(old)) {
-                    Some((_, fault)) => hopeless(fault),
-                    None => match self.ask(transcript, request.clone()).await {
-                        Ok(reply) => return Ok(reply),
-                        Err(fault) if fault.is_about_size() && shrinks < MAX_SHRINKS => {
-                            shrinks += 1;
-                            self.learn(&request, &fault);
-                            refused = Some((request, fault));
-                            continue;
-                        }
-                        Err(fault) => fault,
-                    },
-                },
             };
-            retries.recover(model, fault).await?;
+            if fault.kind == FaultKind::StaleReasoning && transcript.has_reasoning() {
+                transcript.append(Entry::DropReasoning);
+            } else if fault.is_about_size() && shrinks < MAX_SHRINKS {
+                shrinks += 1;
+                self.learn(&request, &fault);
+            } else {
+                return Err(fault);
+            }
+            let refused = replace(&mut request, self.fit(transcript, model).await?);
+            if (request.most, &request.json) == (refused.most, &refused.json) {
+                return Err(hopeless(fault));
+            }
         }
     }
 
@@ -110,14 +119,14 @@ impl Session {
         let bytes = request.json.len() as u64;
         // On the other wires, encrypted reasoning makes size a poor guide.
         let cut = request.wire == Wire::Chat && counted < bytes / IMPLAUSIBLE_BYTES_PER_TOKEN;
-        if cut && !std::mem::replace(&mut self.state().told_of_cut_prompt, true) {
-            self.report(Report::Notice(format!(
+        if cut && !replace(&mut self.state().told_of_cut_prompt, true) {
+            self.notice(format!(
                 "{} read only {counted} tokens of about {}, so its server seems to cut the prompt: \
                  raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH), and set \
                  --context-window to match",
                 request.model.name(),
                 bytes / 4,
-            )));
+            ));
         }
     }
 }

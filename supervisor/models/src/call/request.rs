@@ -45,11 +45,6 @@ impl Request {
         Self { most, ..self }
     }
 
-    /// Whether sending it would only repeat `other`.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
-        (self.model.name(), self.most, &self.json) == (other.model.name(), other.most, &other.json)
-    }
-
     pub(super) fn body(&self, output: u64) -> Vec<u8> {
         let limit = format!("{{\"{}\":{output},", wire::limit_field(&self.model, self.wire));
         [limit.as_bytes(), &self.json[1..]].concat()

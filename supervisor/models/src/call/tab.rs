@@ -59,7 +59,8 @@ impl Tab {
 
 impl Drop for Tab {
     fn drop(&mut self) {
-        let usage = if self.free { Usage::default() } else { self.used() };
+        let usage =
+            if self.free || self.draft.is_only_an_error() { Usage::default() } else { self.used() };
         let mut state = self.session.state();
         state.usage += usage;
         if let Some(prompt) = self.draft.prompt {

@@ -92,14 +92,16 @@ impl Session {
         if let Some(fault) = self.halt_reason() {
             return Err(fault.clone());
         }
-        let mut vetted = Vetted::new(wire, body).map_err(|what| {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+        let visit = Visit::begin(self, body["tools"].get(0).is_some())?;
+        let record = |fault: &Fault| visit.record(Some(fault.clone()));
+        let vetted = Vetted::new(wire, body).map_err(|what| {
             let message = format!("ganger's gateway does not pass on {what}");
             self.notice(message.clone());
             Fault::new(FaultKind::Rejected, message)
-        })?;
-        let visit = Visit::begin(self, vetted.offers_tools)?;
-        let opened = self.open_for(&mut vetted, wire, headers).await;
-        let mut call = opened.inspect_err(|fault| visit.record(Some(fault.clone())))?;
+        });
+        let mut vetted = vetted.inspect_err(record)?;
+        let mut call = self.open_for(&mut vetted, wire, headers).await.inspect_err(record)?;
         if !call.is_streamed() {
             let whole = call.next().await;
             visit.conclude(&call)?;
@@ -132,8 +134,10 @@ impl Session {
                     shrinks += 1;
                     self.learn(&request, &fault);
                 }
-                // The agent keeps its own history, and compacts it when it reads this.
-                Err(fault) if fault.kind == FaultKind::Overflow => return Err(fault),
+                // The agent keeps its own history, and mends it when it reads these.
+                Err(
+                    fault @ Fault { kind: FaultKind::Overflow | FaultKind::StaleReasoning, .. },
+                ) => return Err(fault),
                 Err(fault) => retries.recover(model, fault).await?,
             }
         }

@@ -14,9 +14,12 @@ const LEAST_THINKING: u64 = 1024;
 
 /// Fields that are passed on. Any other is dropped: a new one could do anything.
 const PASSED: &[&str] = &[
+    "cache_control",
     "chat_template_kwargs",
     "enable_thinking",
     "frequency_penalty",
+    "function_call",
+    "functions",
     "include",
     "input",
     "instructions",
@@ -53,7 +56,7 @@ const PASSED: &[&str] = &[
 const REFUSED: &[(&str, &[&str])] = &[
     (
         "history kept by the provider",
-        &["previous_response_id", "conversation", "prompt", "background"],
+        &["previous_response_id", "conversation", "prompt", "background", "thread"],
     ),
     (
         "a tool that the provider runs",
@@ -72,17 +75,17 @@ pub(super) struct Vetted {
     fields: Map<String, Value>,
     output: Option<u64>,
     images: u64,
-    pub offers_tools: bool,
-    pub streams: bool,
+    streams: bool,
     /// The gateway asks for a chunk of usage that this agent does not expect.
     pub hides_usage: bool,
 }
 
 impl Vetted {
     /// The error says what was refused.
-    pub(super) fn new(wire: Wire, body: &[u8]) -> Result<Self, String> {
-        let mut fields: Map<String, Value> = serde_json::from_slice(body)
-            .map_err(|e| format!("a body that is no JSON object ({e})"))?;
+    pub(super) fn new(wire: Wire, body: Value) -> Result<Self, String> {
+        let Value::Object(mut fields) = body else {
+            return Err("a body that is no JSON object".into());
+        };
         fields.retain(|_, value| !value.is_null());
         for (what, names) in REFUSED {
             let is_set = |name: &&&str| fields.get(**name).is_some_and(|value| value != false);
@@ -103,6 +106,8 @@ impl Vetted {
         for (name, value) in &mut fields {
             match name.as_str() {
                 "tools" => check_tools(value)?,
+                "cache_control" => shorten_cache(value),
+                "reasoning" => plain_reasoning(value),
                 "input" if value.as_array().is_some_and(|items| items.iter().any(is_reference)) => {
                     return Err("history kept by the provider (an item's id)".into());
                 }
@@ -110,10 +115,9 @@ impl Vetted {
                 _ => {}
             }
         }
-        let tools = fields.get("tools").and_then(Value::as_array);
-        let offers_tools = tools.is_some_and(|tools| !tools.is_empty());
+
         let hides_usage = wire == Wire::Chat && streams && !wants_usage;
-        Ok(Self { wire, fields, output, images, offers_tools, streams, hides_usage })
+        Ok(Self { wire, fields, output, images, streams, hides_usage })
     }
 
     /// The request for `model`, whichever one the agent named, with at most `output_limit`.
@@ -194,6 +198,14 @@ fn is_remote(field: &str, text: &str) -> bool {
     let may_be_address =
         matches!(field, "file_data" | "data") && text.starts_with("http") && text.contains(':');
     (is_address && !text.starts_with("data:")) || may_be_address
+}
+
+/// Other modes of reasoning run for hours, or many times over.
+fn plain_reasoning(options: &mut Value) {
+    if let Some(options) = options.as_object_mut() {
+        options
+            .retain(|name, _| ["effort", "summary", "context", "enabled"].contains(&name.as_str()));
+    }
 }
 
 /// A longer life costs more than the price that the budget goes by.

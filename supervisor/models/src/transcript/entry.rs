@@ -18,11 +18,26 @@ pub enum Entry {
         rounds: usize,
         bytes: usize,
     },
-    /// `text` stands for the oldest `rounds` after the task.
-    Summary {
-        rounds: usize,
-        text: String,
-    },
+    /// The reasoning so far is no longer sent, because the provider would not take it back.
+    DropReasoning,
+    Summary(Summary),
+}
+
+/// What stands for the oldest `rounds` after the task, and for any summary before it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub rounds: usize,
+    pub notes: String,
+    /// What the user said in those rounds, word for word.
+    pub said: String,
+}
+
+impl Summary {
+    pub(crate) fn text(&self) -> String {
+        let Self { notes, said, .. } = self;
+        let lead = if said.is_empty() { "" } else { "\n\nIn those turns you were told:\n\n" };
+        format!("Earlier turns were removed to save room. Notes on them:\n\n{notes}{lead}{said}")
+    }
 }
 
 /// One reply of a model.
@@ -75,6 +90,10 @@ impl Part {
 
     pub(crate) fn as_text(&self) -> Option<&str> {
         if let Self::Text { text, .. } = self { Some(text) } else { None }
+    }
+
+    pub(crate) fn is_reasoning(&self) -> bool {
+        matches!(self, Self::Reasoning { .. })
     }
 
     pub(crate) fn as_call(&self) -> Option<&CallPart> {

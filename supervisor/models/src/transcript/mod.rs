@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use entry::Entry;
-pub(crate) use entry::{CallPart, Opaque, Part, Speech, ToolResult};
+pub(crate) use entry::{CallPart, Opaque, Part, Speech, Summary, ToolResult};
 pub(crate) use round::{Round, clip};
 
 use crate::Model;
@@ -33,8 +33,8 @@ pub struct Transcript {
     tools: Vec<ToolSpec>,
     /// Never empty: the first holds the task.
     rounds: Vec<Round>,
-    /// Whether the last thing said in the first round is a summary.
-    summarised: bool,
+    /// Its text is the last thing said in the first round.
+    summary: Option<Summary>,
     call_ids: HashSet<String>,
     new: Vec<Entry>,
     encoded: Option<Encoded>,
@@ -54,7 +54,7 @@ impl Transcript {
             system,
             tools,
             rounds: vec![Round::default()],
-            summarised: false,
+            summary: None,
             call_ids: HashSet::new(),
             new: Vec::new(),
             encoded: None,
@@ -109,8 +109,12 @@ impl Transcript {
         &self.rounds
     }
 
-    pub(crate) fn summary(&self) -> Option<&str> {
-        self.rounds[0].said.last().filter(|_| self.summarised).map(String::as_str)
+    pub(crate) fn has_reasoning(&self) -> bool {
+        self.rounds.iter().flat_map(Round::parts).any(Part::is_reasoning)
+    }
+
+    pub(crate) fn summary(&self) -> Option<&Summary> {
+        self.summary.as_ref()
     }
 
     /// Only the newest rounds are encoded afresh, so a turn costs little however long the history.
@@ -156,23 +160,29 @@ impl Transcript {
                 }
                 self.history_changed();
             }
-            Entry::Summary { rounds, text } => {
-                self.rounds.drain(1..latest.min(rounds + 1).max(1));
-                if std::mem::replace(&mut self.summarised, true) {
+            Entry::DropReasoning => self.drop_reasoning(|_| true),
+            Entry::Summary(summary) => {
+                self.rounds.drain(1..latest.min(summary.rounds + 1).max(1));
+                if self.summary.is_some() {
                     self.rounds[0].said.pop();
                 }
-                self.rounds[0].said.push(text);
+                self.rounds[0].said.push(summary.text());
+                self.summary = Some(summary);
                 self.history_changed();
             }
         }
     }
 
+    /// A signed thinking block may be bound to all that came before it.
     fn history_changed(&mut self) {
+        self.drop_reasoning(|wire| wire == Wire::Messages);
+    }
+
+    fn drop_reasoning(&mut self, on: impl Fn(Wire) -> bool) {
         self.encoded = None;
-        // A signed thinking block may be bound to all that came before it.
         let replies = self.rounds.iter_mut().filter_map(|round| round.reply.as_mut());
-        for reply in replies.filter(|reply| reply.wire == Wire::Messages) {
-            reply.parts.retain(|part| !matches!(part, Part::Reasoning { .. }));
+        for reply in replies.filter(|reply| on(reply.wire)) {
+            reply.parts.retain(|part| !part.is_reasoning());
         }
     }
 }

@@ -22,8 +22,8 @@ pub(super) fn tool(tool: &ToolSpec) -> Value {
     json!({"type": "function", "function": tool})
 }
 
-pub(super) fn round(round: &Round, own: bool) -> Vec<Value> {
-    let reply = round.reply.is_some().then(|| assistant(round, own));
+pub(super) fn round(round: &Round, model: &Model, own: bool) -> Vec<Value> {
+    let reply = round.reply.is_some().then(|| assistant(round, model, own));
     let results = round.answers().map(|(call, result)| {
         json!({"role": "tool", "tool_call_id": round.wire_id(call, own), "content": result.text()})
     });
@@ -33,9 +33,14 @@ pub(super) fn round(round: &Round, own: bool) -> Vec<Value> {
     reply.into_iter().chain(results).chain(said).collect()
 }
 
-fn assistant(round: &Round, own: bool) -> Value {
+fn assistant(round: &Round, model: &Model, own: bool) -> Value {
     let text = Some(round.text()).filter(|text| !text.is_empty());
     let mut message = json!({"role": "assistant", "content": text});
+    // These refuse a history of calls without their own kind of reasoning, but accept a stand-in.
+    if matches!(model.provider(), "deepseek" | "kimi") {
+        message["reasoning_content"] = " ".into();
+    }
+    let unsigned = model.provider() == "gemini" && !own;
     let mut calls = Vec::new();
     for part in round.parts() {
         match part {
@@ -44,6 +49,11 @@ fn assistant(round: &Round, own: bool) -> Value {
                 let id = round.wire_id(call, own);
                 let mut item = json!({"id": id, "type": "function", "function": function});
                 super::restore(&mut item, &call.opaque, own);
+                if unsigned {
+                    let signature =
+                        json!({"thought_signature": "skip_thought_signature_validator"});
+                    item["extra_content"] = json!({"google": signature});
+                }
                 calls.push(item);
             }
             Part::Reasoning { opaque } => super::restore(&mut message, opaque, own),
@@ -153,11 +163,11 @@ fn add_delta(draft: &mut Draft, delta: Delta) {
 
 /// A message has one set of reasoning fields.
 fn keep_reasoning(draft: &mut Draft, change: impl FnOnce(&mut Opaque)) {
-    let is_reasoning = |part: &Part| matches!(part, Part::Reasoning { .. });
-    if !draft.parts.iter().any(is_reasoning) {
+    if !draft.parts.iter().any(Part::is_reasoning) {
         draft.open(None, Part::Reasoning { opaque: Opaque::new() });
     }
-    if let Some(Part::Reasoning { opaque }) = draft.parts.iter_mut().find(|part| is_reasoning(part))
+    if let Some(Part::Reasoning { opaque }) =
+        draft.parts.iter_mut().find(|part| part.is_reasoning())
     {
         change(opaque);
     }

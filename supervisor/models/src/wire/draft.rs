@@ -42,6 +42,14 @@ impl Draft {
         Self { keep, ..Self::default() }
     }
 
+    /// Whether the provider turned the request away, though with a status of 200.
+    pub(crate) fn is_only_an_error(&self) -> bool {
+        self.closed
+            && matches!(self.ending, Some(Err(_)))
+            && self.written == 0
+            && self.prompt.is_none()
+    }
+
     pub(super) fn keeps(&self) -> bool {
         self.keep == Keep::Content
     }

@@ -88,7 +88,7 @@ pub(crate) fn begin(model: &Model, system: &str, tools: &[ToolSpec]) -> Vec<u8> 
 pub(crate) fn add_round(json: &mut Vec<u8>, model: &Model, round: &Round, place: Place) {
     let own = round.is_by(model, model.wire());
     let items = match model.wire() {
-        Wire::Chat => chat::round(round, own),
+        Wire::Chat => chat::round(round, model, own),
         Wire::Messages => messages::round(round, own, place),
         Wire::Responses => responses::round(round, own),
     };

@@ -37,12 +37,17 @@ async fn four_hundred_turns_fit_a_window_of_sixteen_thousand_tokens() {
         let settings = json!({"wire": wire, "context-window": 16_000});
         let rig = Rig::scripted(settings, small_model(16_000, 400, "prompt is too long"));
         let mut transcript = transcript();
+        rig.session().turn(&mut transcript).await.unwrap();
+        transcript.say("FEEDBACK");
         let output = "中文 and English\n".repeat(40);
         assert_eq!(converse(&rig.session(), &mut transcript, &output).await.unwrap(), "Done.");
         let turns =
             rig.server.requests().iter().filter(|request| !request.tools.is_empty()).count();
         assert_eq!(turns, 401, "{wire}: none is refused");
-        assert_eq!(rig.last().text().matches("NOTES").count(), 1);
+        assert_eq!(
+            ["NOTES", "FEEDBACK"].map(|word| rig.last().text().matches(word).count()),
+            [1, 1]
+        );
         assert_eq!(rig.last().results().last(), Some(&&*output));
 
         let mut from_journal = resumed(&mut transcript);
@@ -71,7 +76,8 @@ async fn old_results_are_trimmed_before_anything_is_summarised() {
         Rig::scripted(json!({"context-window": 16_000}), small_model(16_000, 8, "context size"));
     converse(&rig.session(), &mut transcript(), &"output\n".repeat(600)).await.unwrap();
     assert_eq!((rig.requests(), rig.last().results().len()), (9, 16));
-    assert_contains!(rig.last().results()[0].to_owned(), "cut to save room");
+    let last = rig.last();
+    assert_contains!(last.results()[0], "cut to save room");
 }
 
 #[tokio::test]
@@ -79,7 +85,8 @@ async fn a_result_larger_than_the_window_is_clipped() {
     let rig = Rig::scripted(json!({"context-window": 8000}), small_model(8000, 1, "context size"));
     let output = format!("HEAD{}TAIL", "中".repeat(100_000));
     converse(&rig.session(), &mut transcript(), &output).await.unwrap();
-    assert_contains!(rig.last().results()[0].to_owned(), "HEAD", "TAIL");
+    let last = rig.last();
+    assert_contains!(last.results()[0], "HEAD", "TAIL");
 }
 
 #[tokio::test]

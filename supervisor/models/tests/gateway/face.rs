@@ -128,7 +128,9 @@ async fn what_would_get_round_the_wall_or_the_budget_is_refused() {
         ),
         ("responses", json!({"input": [{"id": "msg_1"}]}), "kept by the provider"),
     ] {
-        let (status, answer) = post(&rig.session(), wire, more).await;
+        let session = rig.session();
+        let (status, answer) = post(&session, wire, more).await;
+        assert!(session.last_fault().is_some());
         assert_eq!((status, rig.requests()), (400, 0), "{cause}");
         assert_contains!(answer, cause);
     }

@@ -32,6 +32,7 @@ async fn errors_are_told_apart_by_status_and_body() {
         (400, json!("Your request exceeded model token limit: 8192"), Overflow),
         (400, json!({"error": {"code": "context_length_exceeded", "message": "No."}}), Overflow),
         (500, json!("no user query found in messages"), Overflow),
+        (429, json!("Request too large for gpt on tokens per min (TPM)"), Overflow),
         (529, json!("Overloaded"), Passing),
         (403, json!("This model is not available in your region"), Rejected),
         (404, json!("No such model"), Rejected),
@@ -55,6 +56,7 @@ async fn an_error_inside_a_200_counts_like_any_other() {
         let fault = rig.turn().await.unwrap_err();
         assert_eq!((fault.kind, rig.requests()), (FaultKind::Passing, 2), "{wire}");
         assert_contains!(fault.message, "UPSTREAM-DIED");
+        assert_eq!(rig.spent().tokens(), 0);
     }
     let quota = json!({"type": "error", "code": "insufficient_quota", "message": "No."});
     assert_eq!(
@@ -143,6 +145,18 @@ async fn a_server_on_loopback_is_never_called_through_the_proxy() {
     let proxy = format!("http://127.0.0.1:{}", unused_port());
     rig.gateway = Gateway::new(&variables(&[("HTTP_PROXY", &proxy)]));
     assert_eq!(rig.turn().await.unwrap().text, "Direct.");
+}
+
+#[tokio::test]
+async fn any_other_server_is_called_through_the_proxy() {
+    let mut rig = Rig::new("chat", [say("Direct.")]);
+    let proxy = Model::start(|_| say("Proxied."));
+    // A spelling of loopback that the gateway does not know as such.
+    let url = format!("http://[::ffff:127.0.0.1]:{}/v1", rig.server.port());
+    rig.terms.models = vec![model_at(&url, "m", json!({}))];
+    rig.gateway =
+        Gateway::new(&variables(&[("http_proxy", &format!("127.0.0.1:{}", proxy.port()))]));
+    assert_eq!(rig.turn().await.unwrap().text, "Proxied.");
 }
 
 #[tokio::test]

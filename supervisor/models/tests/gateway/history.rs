@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use ganger_testkit::*;
 
-use crate::rig::{Rig, WIRES, call_ids, converse, delta, finish, resumed, transcript};
+use crate::rig::{
+    Rig, WIRES, call_ids, catalog, converse, delta, finish, model_at, resumed, transcript,
+};
 
 #[tokio::test]
 async fn each_request_only_adds_to_the_one_before() {
@@ -51,8 +53,7 @@ async fn sealed_reasoning_goes_only_to_the_model_that_made_it() {
         let mut transcript = transcript();
         converse(&rig.session(), &mut transcript, "text").await.unwrap();
         assert_contains!(rig.last().body.to_string(), "sealed:THOUGHT");
-        rig.terms.models =
-            vec![crate::rig::model_at(&rig.server.url(), "other", json!({"wire": wire}))];
+        rig.terms.models = vec![model_at(&rig.server.url(), "other", json!({"wire": wire}))];
         rig.session().turn(&mut transcript).await.unwrap();
         assert_lacks!(rig.last().body.to_string(), "THOUGHT");
     }
@@ -130,10 +131,32 @@ async fn one_providers_ids_are_made_fit_for_another() {
     let kimi = Rig::new("chat", [read("a").with_id("functions.read:0"), say("Done.")]);
     converse(&kimi.session(), &mut transcript, "text").await.unwrap();
     let mut claude = Rig::new("messages", [say("Done.")]);
-    claude.terms.models =
-        vec![crate::rig::model_at(&claude.server.url(), "c", json!({"wire": "messages"}))];
+    claude.terms.models = vec![model_at(&claude.server.url(), "c", json!({"wire": "messages"}))];
     claude.session().turn(&mut transcript).await.unwrap();
     assert_eq!(call_ids(&claude.last()), (vec!["call_1_0"], vec!["call_1_0"]));
     kimi.session().turn(&mut transcript).await.unwrap();
     assert_eq!(call_ids(&kimi.last()).1, ["functions.read:0"]);
+}
+
+#[tokio::test]
+async fn reasoning_that_the_provider_will_not_take_back_is_left_out() {
+    let stale = http_error(400, "messages.1.content.0: Invalid `signature` in `thinking` block");
+    let rig = Rig::new("messages", [read("a").reasoning("THOUGHT"), stale, say("Done.")]);
+    assert_eq!(converse(&rig.session(), &mut transcript(), "text").await.unwrap(), "Done.");
+    assert_lacks!(rig.last().body.to_string(), "THOUGHT");
+}
+
+#[tokio::test]
+async fn providers_that_insist_on_reasoning_get_a_stand_in_for_another_models_calls() {
+    for (name, field) in [("gemini/g", "thought_signature"), ("deepseek/d", "reasoning_content")] {
+        let mut rig = Rig::new("chat", [read("a").reasoning("THOUGHT"), say("Done.")]);
+        let mut transcript = transcript();
+        rig.session().turn(&mut transcript).await.unwrap();
+        let settings = json!({"model": name, "base-url": rig.server.url()});
+        let catalog = catalog(settings, json!({}), &[("GANGER_API_KEY", KEY)], &[]);
+        rig.terms.models = vec![catalog.resolve(name).unwrap()];
+        rig.session().turn(&mut transcript).await.unwrap();
+        let body = rig.last().body.to_string();
+        assert!(body.contains(field) && !body.contains("THOUGHT"), "{body}");
+    }
 }
