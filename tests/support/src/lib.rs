@@ -68,10 +68,10 @@ macro_rules! each_tier_and_user {
 #[macro_export]
 macro_rules! assert_contains {
     ($text:expr, $($part:expr),+ $(,)?) => {{
-        let text: &str = &$text;
+        let text = $text.to_string();
         $(
-            let part: &str = &$part;
-            assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+            let part = $part.to_string();
+            assert!(text.contains(&part), "{part:?} is missing from:\n{text}");
         )+
     }};
 }
@@ -80,10 +80,10 @@ macro_rules! assert_contains {
 #[macro_export]
 macro_rules! assert_lacks {
     ($text:expr, $($part:expr),+ $(,)?) => {{
-        let text: &str = &$text;
+        let text = $text.to_string();
         $(
-            let part: &str = &$part;
-            assert!(!text.contains(part), "{part:?} should not be in:\n{text}");
+            let part = $part.to_string();
+            assert!(!text.contains(&part), "{part:?} should not be in:\n{text}");
         )+
     }};
 }

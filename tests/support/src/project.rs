@@ -180,10 +180,14 @@ impl Project {
     /// Starts a scripted model, and makes it the user's as `openai-compatible/scripted`.
     pub fn model(&self, script: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Model {
         let model = Model::start(script);
-        self.set_env("GANGER_MODEL", "openai-compatible/scripted");
-        self.set_env("GANGER_BASE_URL", &model.url()).set_env("GANGER_API_KEY", KEY);
-        self.models.lock().unwrap().push(model.clone());
+        self.use_model(&model).models.lock().unwrap().push(model.clone());
         model
+    }
+
+    /// Like [`model`](Self::model), for one that the caller keeps alive.
+    pub fn use_model(&self, model: &Model) -> &Self {
+        self.set_env("GANGER_MODEL", "openai-compatible/scripted");
+        self.set_env("GANGER_BASE_URL", &model.url()).set_env("GANGER_API_KEY", KEY)
     }
 
     pub fn cast(&self, cast: Cast) -> Model {
@@ -232,6 +236,13 @@ impl Project {
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         self.spawn(self.program("sh").args(["-c", script])).ok()
+    }
+
+    /// The journal of the latest run.
+    #[track_caller]
+    pub fn journal(&self) -> PathBuf {
+        let journals = self.sh(r#"ls "$GANGER_HOME"/projects/*/runs/*/journal.jsonl"#);
+        journals.lines().last().unwrap().into()
     }
 
     pub fn start(&self, args: &[&str]) -> Run {

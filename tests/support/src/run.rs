@@ -5,6 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::assert_contains;
 use crate::event::{Event, assert_well_formed};
-use crate::wait::wait_until;
+use crate::wait::{PATIENCE, wait_until, wait_within};
 
 /// Whatever needs the process to have ended waits for that. Its project kills it in the end.
 #[derive(Clone)]
@@ -47,15 +48,20 @@ impl Run {
 
     #[track_caller]
     pub fn wait(self) -> Self {
-        self.status();
+        self.wait_for(PATIENCE)
+    }
+
+    /// For work that is slow by nature.
+    #[track_caller]
+    pub fn wait_for(self, patience: Duration) -> Self {
+        wait_within(patience, "the process to exit", || !self.is_running());
         self
     }
 
     /// The exit status, or minus the signal that killed it.
     #[track_caller]
     pub fn status(&self) -> i32 {
-        wait_until("the process to exit", || !self.is_running());
-        let exit = self.exit().unwrap();
+        let exit = self.clone().wait().exit().unwrap();
         exit.code().unwrap_or_else(|| -exit.signal().unwrap())
     }
 

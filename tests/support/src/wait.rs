@@ -9,11 +9,16 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Fails the test unless `happened` comes true in time.
 #[track_caller]
-pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, happened: impl FnMut() -> bool) {
+    wait_within(PATIENCE, what, happened);
+}
+
+#[track_caller]
+pub(crate) fn wait_within(patience: Duration, what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
         let waited = start.elapsed();
-        assert!(waited < PATIENCE, "gave up waiting for {what}");
+        assert!(waited < patience, "gave up waiting for {what}");
         thread::sleep((waited / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
     }
 }
