@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use ganger_protocol::value::Tier;
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
-use nix::unistd::{chdir, dup2_stdin, setsid};
+use nix::unistd::{chdir, dup2_stdin};
 
 use crate::blueprint::{Blueprint, LAUNCH, Order, Report};
 use crate::channel::Channel;
@@ -99,8 +99,7 @@ fn launch(
 
     let start = Start { tier, blueprint: &blueprint, streams, worker };
     let (program, listener) = start.spawn(alone)?;
-    // Out of the supervisor's group, so that a kill of that group leaves the keeper to clean up.
-    let _ = setsid();
+
     let _ = supervisor.send(&Report::Started, &[]);
 
     let broker = listener.map(|listener| Broker::new(listener, tier, &blueprint, program, &doors));

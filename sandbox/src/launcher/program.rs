@@ -40,6 +40,8 @@ impl Start<'_> {
             let _ = far.send(&Some(error), &[]);
             process::exit(1)
         };
+        // Out of the supervisor's group, so that a kill of that group leaves the keeper to clean up.
+        let _ = setsid();
         drop((far, self));
         // The child's end closes when it has become the program.
         let mut listener = None;

@@ -54,7 +54,12 @@ impl Baseline {
             })
         };
         let caches = catalog::CACHES.iter().filter_map(found).collect();
-        Self { map, private: host.private.iter().map(|path| real(path)).collect(), caches }
+        let private: Vec<_> = host.private.iter().map(|path| real(path)).collect();
+        for folder in &private {
+            map.remove_within(folder);
+            map.set(folder, Kind::Hidden);
+        }
+        Self { map, private, caches }
     }
 
     /// Without an overlay a cache is either the user's and read-only, or private and empty. A

@@ -60,16 +60,16 @@ impl Policy {
             map.set("/dev/console", Kind::Device { source: source.into() });
         }
         surround(&mut map, &spec.view);
-        for path in &spec.allow_read {
+        let private = &self.baseline().private;
+        let may_open =
+            |path: &&PathBuf| !private.iter().any(|folder| real(path).starts_with(folder));
+        for path in spec.allow_read.iter().filter(may_open) {
             map.allow_read(path);
         }
-        for path in &spec.allow_write {
+        for path in spec.allow_write.iter().filter(may_open) {
             map.allow_write(path).during_at(Step::Allow, path)?;
         }
-        for folder in &self.baseline().private {
-            map.remove_within(folder);
-            map.set(folder, Kind::Hidden);
-        }
+
         mount(&mut map, tier, &spec.view);
         for door in &spec.doors {
             if let Address::Unix(path) = &door.0.address {

@@ -112,8 +112,8 @@ impl Sockets {
 
     pub(super) fn listen(&mut self, call: &Call) -> io::Result<Reply> {
         let inode = fstat(call.descriptor(call.int(0))?)?.st_ino;
-        self.servers.insert(inode);
         if let Some(socket) = self.unconnected.lock().remove(&inode) {
+            self.servers.insert(inode);
             let address = getsockname::<UnixAddr>(socket.as_raw_fd());
             self.abstract_servers
                 .extend(address.iter().filter_map(UnixAddr::as_abstract).map(Vec::from));
