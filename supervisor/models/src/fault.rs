@@ -68,6 +68,11 @@ impl Fault {
         }
     }
 
+    /// Whether the same request might succeed another time.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.kind, FaultKind::Passing | FaultKind::Stalled | FaultKind::Unreachable)
+    }
+
     /// Whether a smaller request might succeed.
     pub(crate) fn is_about_size(&self) -> bool {
         matches!(self.kind, FaultKind::Overflow | FaultKind::OutputLimit)

@@ -58,9 +58,7 @@ impl<'a> Retries<'a> {
             FaultKind::Unreachable if self.session.usage().tokens() == 0 => {
                 self.backoff(&fault, retries.min(FIRST_CONNECTION_RETRIES))
             }
-            FaultKind::Passing | FaultKind::Stalled | FaultKind::Unreachable => {
-                self.backoff(&fault, retries)
-            }
+            _ if fault.may_pass() => self.backoff(&fault, retries),
             _ => None,
         };
         match (delay, next) {

@@ -92,7 +92,8 @@ impl Session {
         self.0.halt.get().cloned().or_else(|| self.state().endings.last_fault())
     }
 
-    /// Resolves when a call over HTTP meets a budget, a spent quota or a bad key.
+    /// Resolves when a call over HTTP meets a budget, a spent quota or a bad key, or has used up
+    /// its retries.
     pub async fn halted(&self) -> Fault {
         self.0.halt.wait().await.clone()
     }

@@ -94,14 +94,14 @@ impl Session {
         }
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let visit = Visit::begin(self, body["tools"].get(0).is_some())?;
-        let record = |fault: &Fault| visit.record(Some(fault.clone()));
+        let give_up = |fault: &Fault| visit.give_up(fault);
         let vetted = Vetted::new(wire, body).map_err(|what| {
             let message = format!("ganger's gateway does not pass on {what}");
             self.notice(message.clone());
             Fault::new(FaultKind::Rejected, message)
         });
-        let mut vetted = vetted.inspect_err(record)?;
-        let mut call = self.open_for(&mut vetted, wire, headers).await.inspect_err(record)?;
+        let mut vetted = vetted.inspect_err(give_up)?;
+        let mut call = self.open_for(&mut vetted, wire, headers).await.inspect_err(give_up)?;
         if !call.is_streamed() {
             let whole = call.next().await;
             visit.conclude(&call)?;

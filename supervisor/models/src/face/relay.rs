@@ -20,6 +20,8 @@ const BATCH_BYTES: usize = 32 << 10;
 #[derive(Default)]
 pub(crate) struct Endings {
     begun: u64,
+    /// Answers in a row that broke off.
+    broken: u32,
     latest: [Option<(u64, Option<Fault>)>; 2],
 }
 
@@ -51,7 +53,16 @@ impl Visit {
         Ok(visit)
     }
 
-    pub(super) fn record(&self, fault: Option<Fault>) {
+    /// Records a fault that the gateway has done all it can about.
+    pub(super) fn give_up(&self, fault: &Fault) {
+        // Some agents would go on asking for ever.
+        if self.offers_tools && fault.may_pass() {
+            self.session.halt(fault.clone());
+        }
+        self.record(Some(fault.clone()));
+    }
+
+    fn record(&self, fault: Option<Fault>) {
         use FaultKind::{BadKey, Budget, Quota};
         if let Some(fault) = fault.as_ref().filter(|f| matches!(f.kind, BadKey | Budget | Quota)) {
             self.session.halt(fault.clone());
@@ -65,6 +76,16 @@ impl Visit {
     /// Records the call's ending, and returns the fault if the answer is not whole.
     pub(super) fn conclude(&self, call: &Call) -> Result<(), Fault> {
         let ending = call.ending();
+        let broken = {
+            let endings = &mut self.session.state().endings;
+            endings.broken = if ending.is_ok() { 0 } else { endings.broken + 1 };
+            endings.broken
+        };
+        if let Err(fault) = &ending
+            && broken > self.session.terms().retries
+        {
+            self.give_up(fault);
+        }
         self.record(match &ending {
             Ok(Finish::Complete) => None,
             Ok(Finish::Length) if call.was_cramped() => {

@@ -195,13 +195,17 @@ async fn a_passing_fault_is_retried_before_the_agent_hears_of_it() {
 }
 
 #[tokio::test]
-async fn a_bad_key_a_budget_and_the_last_turn_halt_the_attempt() {
+async fn what_asking_again_cannot_mend_halts_the_attempt() {
     let bad_key = Rig::new("chat", [http_error(401, format!("Bad key {KEY}"))]);
     let [mut poor, mut late] = [(); 2].map(|()| Rig::new("chat", [say("Hi.")]));
     (poor.terms.budget, late.terms.max_turns) = (budget(Some(100), None), 1);
-    for (rig, kind, requests) in
-        [(bad_key, FaultKind::BadKey, 1), (poor, FaultKind::Budget, 0), (late, FaultKind::Turns, 1)]
-    {
+    for (rig, kind, requests) in [
+        (bad_key, FaultKind::BadKey, 1),
+        (poor, FaultKind::Budget, 0),
+        (late, FaultKind::Turns, 1),
+        (Rig::new("chat", [http_error(500, "Down")]), FaultKind::Passing, 2),
+        (Rig::new("chat", [say("So").cut()]), FaultKind::Passing, 2),
+    ] {
         let session = rig.session();
         for _ in 0..3 {
             assert_lacks!(post(&session, "chat", json!({})).await.1, KEY);
