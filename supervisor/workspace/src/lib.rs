@@ -1,1 +1,33 @@
+//! Private views of a project, what was changed in them, and how that is merged and landed.
+//!
+//! A run's [`Tree`] is a chain of immutable records over the project. Each record says, path by
+//! path, what was there before and what is there after. An overlay or a copy shows a tree to a
+//! sandbox; sealing the view reads the differences back as a new record, a [`ChangeSet`]. Merging
+//! into a tree and landing in the project are the same three-way merge on different ground.
 
+mod diff;
+mod disk;
+mod error;
+mod folder;
+mod git;
+mod globs;
+mod handles;
+mod landing;
+mod merge;
+mod node;
+mod project;
+mod store;
+mod summary;
+mod tree;
+mod view;
+mod workspace;
+
+pub use disk::remove_tree;
+pub use error::{Error, Result};
+pub use globs::Globs;
+pub use handles::{ChangeSet, Setup, Start, Tree, ViewId};
+pub use landing::{CaughtUp, Landed, Landing, Report};
+pub use summary::{Changed, How, Summary};
+pub use tree::Merge;
+pub use view::OpenView;
+pub use workspace::{Options, Workspace};

@@ -1,0 +1,205 @@
+//! Patches in git's format. They are always UTF-8: any other content goes in as binary.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+
+use crate::error::{Result, step};
+use crate::handles::{ChangeSet, Tree};
+use crate::node::{Entry, Key, Kind, Node};
+use crate::project::relative;
+use crate::workspace::Workspace;
+
+/// A larger file is named, as git names a binary one, but its content is left out.
+const LARGEST: u64 = 64 << 20;
+/// After this long the hunks of a file may be larger than they need be.
+const PATIENCE: Duration = Duration::from_millis(500);
+const LINK: u32 = 0o120_000;
+
+/// A file or a link on one side of a patch.
+struct Side {
+    mode: u32,
+    content: Option<Vec<u8>>,
+}
+
+impl Workspace {
+    /// A patch for `git apply` with the tree's changes to the project. Ignored files are left out.
+    pub fn diff_tree(&self, tree: &Tree) -> Result<Vec<u8>> {
+        step("write a patch", || self.patch(&self.store.state(*tree)?.files))
+    }
+
+    /// The same for one change set, against its base.
+    pub fn diff_changes(&self, changes: &ChangeSet) -> Result<Vec<u8>> {
+        step("write a patch", || {
+            self.patch(&self.store.state(Tree(changes.record))?.record.entries)
+        })
+    }
+
+    fn patch<'a>(
+        &self,
+        entries: impl IntoIterator<Item = (&'a Key, &'a Entry)>,
+    ) -> io::Result<Vec<u8>> {
+        let mut out = Vec::new();
+        for (path, entry) in entries.into_iter().filter(|(_, entry)| entry.kind == Kind::Change) {
+            if self.how(entry)?.is_none() {
+                continue;
+            }
+            let (old, new) = (self.side(path, &entry.before)?, self.side(path, &entry.after)?);
+            let path = relative(path, &self.project.prefix);
+            match (old.as_ref(), new.as_ref()) {
+                (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
+                    write_file(&mut out, path, Some(old), None)?;
+                    write_file(&mut out, path, None, Some(new))?;
+                }
+                (old, new) => write_file(&mut out, path, old, new)?,
+            }
+        }
+        Ok(out)
+    }
+
+    fn side(&self, path: &Path, node: &Node) -> io::Result<Option<Side>> {
+        let git_mode = |mode| if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 };
+        Ok(Some(match node {
+            Node::Absent | Node::Dir { .. } => return Ok(None),
+            Node::Link(target) => {
+                Side { mode: LINK, content: Some(target.as_os_str().as_encoded_bytes().into()) }
+            }
+            Node::File(blob) => {
+                let content = (blob.size <= LARGEST).then(|| self.store.read(*blob)).transpose()?;
+                Side { mode: git_mode(blob.mode), content }
+            }
+            // With no copy of the base, the patch is against what the project has now.
+            Node::Unsaved { .. } | Node::Unknown => {
+                let Some(meta) = self.project.stat(path)? else { return Ok(None) };
+                let file = self.project.file(path).ok().filter(|_| meta.size <= LARGEST);
+                let mut content = Vec::new();
+                let read = file.map(|mut file| io::copy(&mut file, &mut content)).transpose()?;
+                Side { mode: git_mode(meta.mode), content: read.map(|_| content) }
+            }
+        }))
+    }
+}
+
+fn write_file(
+    out: &mut Vec<u8>,
+    path: &Path,
+    old: Option<&Side>,
+    new: Option<&Side>,
+) -> io::Result<()> {
+    let [before, after] =
+        [old, new].map(|side| side.map_or(Some(&[][..]), |it| it.content.as_deref()));
+    let modes = match (old, new) {
+        (None, Some(new)) => format!("new file mode {:o}\n", new.mode),
+        (Some(old), None) => format!("deleted file mode {:o}\n", old.mode),
+        (Some(old), Some(new)) if old.mode != new.mode => {
+            format!("old mode {:o}\nnew mode {:o}\n", old.mode, new.mode)
+        }
+        _ => String::new(),
+    };
+    let is_same = before.is_some() && before == after;
+    if is_same && modes.is_empty() {
+        return Ok(());
+    }
+    let (a, b) = (quote("a/", path), quote("b/", path));
+    write!(out, "diff --git {a} {b}\n{modes}")?;
+    let [a, b] = [(old, a), (new, b)].map(|(side, name)| side.map_or("/dev/null".into(), |_| name));
+    match before.zip(after) {
+        _ if is_same => Ok(()),
+        None => writeln!(out, "Binary files {a} and {b} differ"),
+        Some((before, after)) => match text(before).zip(text(after)) {
+            Some((before, after)) => {
+                // The tab tells `git apply` where a name with spaces ends.
+                let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
+                writeln!(out, "--- {a}{}\n+++ {b}{}", end(&a), end(&b))?;
+                write_hunks(out, before, after)
+            }
+            None => {
+                writeln!(
+                    out,
+                    "index {}..{}",
+                    object_id(old.map(|_| before)),
+                    object_id(new.map(|_| after))
+                )?;
+                write_binary(out, after)
+            }
+        },
+    }
+}
+
+fn text(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+}
+
+fn write_hunks(out: &mut Vec<u8>, before: &str, after: &str) -> io::Result<()> {
+    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let edits =
+        capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE));
+    for hunk in group_diff_ops(edits, 3) {
+        let Some(first) = hunk.first() else { continue };
+        let range =
+            |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
+        let removed =
+            range(first.old_range().start, hunk.iter().map(|it| it.old_range().len()).sum());
+        let added =
+            range(first.new_range().start, hunk.iter().map(|it| it.new_range().len()).sum());
+        writeln!(out, "@@ -{removed} +{added} @@")?;
+        for (tag, in_old, in_new) in hunk.iter().map(|edit| edit.as_tag_tuple()) {
+            if tag == DiffTag::Equal {
+                write_lines(out, ' ', &old[in_old])?;
+            } else {
+                write_lines(out, '-', &old[in_old])?;
+                write_lines(out, '+', &new[in_new])?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_lines(out: &mut Vec<u8>, sign: char, lines: &[&str]) -> io::Result<()> {
+    lines.iter().try_for_each(|line| {
+        let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+        write!(out, "{sign}{line}{end}")
+    })
+}
+
+/// The content deflated, in git's base 85. Each line starts with a letter for its length.
+fn write_binary(out: &mut Vec<u8>, content: &[u8]) -> io::Result<()> {
+    const DIGITS: &[u8; 85] =
+        b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+    writeln!(out, "GIT binary patch\nliteral {}", content.len())?;
+    for line in miniz_oxide::deflate::compress_to_vec_zlib(content, 1).chunks(52) {
+        out.push(DIGITS[9 + line.len()]);
+        for group in line.chunks(4) {
+            let mut word = [0; 4];
+            word[..group.len()].copy_from_slice(group);
+            let word = u32::from_be_bytes(word);
+            out.extend((0..5).rev().map(|place| DIGITS[(word / 85_u32.pow(place) % 85) as usize]));
+        }
+        out.push(b'\n');
+    }
+    writeln!(out)
+}
+
+pub(crate) fn object_id(content: Option<&[u8]>) -> String {
+    let Some(content) = content else { return "0".repeat(40) };
+    let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", content.len()));
+    hash.update(content);
+    hash.digest().to_string()
+}
+
+fn quote(side: &str, path: &Path) -> String {
+    let is_odd = |c: char| c.is_control() || c == '"' || c == '\\';
+    if let Some(plain) = path.to_str().filter(|it| !it.contains(is_odd) && !it.ends_with(' ')) {
+        return format!("{side}{plain}");
+    }
+    let escape = |&byte: &u8| match char::from(byte) {
+        c if c.is_ascii() && !is_odd(c) => c.to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!(
+        "\"{side}{}\"",
+        String::from_iter(path.as_os_str().as_encoded_bytes().iter().map(escape))
+    )
+}

@@ -1,0 +1,175 @@
+//! Times, copies and durable writes.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use rustix::fs::{SeekFrom, Timespec, Timestamps, UTIME_OMIT};
+use rustix::io::Errno;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, if_found};
+use crate::folder::Folder;
+
+const NANOS: i64 = 1_000_000_000;
+
+/// Nanoseconds since 1970.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Time(pub i64);
+
+impl Time {
+    pub(crate) fn new(seconds: i64, nanos: impl TryInto<i64>) -> Self {
+        Self(seconds.saturating_mul(NANOS).saturating_add(nanos.try_into().unwrap_or(0)))
+    }
+
+    /// The kernel stamps files with a clock that lags this one by up to a tick, so this is later
+    /// than anything written so far.
+    pub(crate) fn now() -> Self {
+        let since = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self::new(since.as_secs().cast_signed(), since.subsec_nanos())
+    }
+}
+
+impl From<Time> for Timestamps {
+    fn from(Time(time): Time) -> Self {
+        Self {
+            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+            last_modification: Timespec {
+                tv_sec: time.div_euclid(NANOS),
+                tv_nsec: time.rem_euclid(NANOS),
+            },
+        }
+    }
+}
+
+/// Makes a folder, and those above it, for the user alone.
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)
+}
+
+/// Deletes a folder that workers have written in, whatever its modes and however deep it is.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+        return Err(io::ErrorKind::InvalidInput).at(path);
+    };
+    if_found(Folder::open(parent))?.map_or(Ok(()), |parent| parent.remove_all(name.as_ref()))
+}
+
+/// Copies into an empty file. Blocks are shared where the file system can, and holes stay holes.
+pub(crate) fn copy(mut from: &File, mut to: &File) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let meta = from.metadata()?;
+    if meta.blocks() * 512 >= meta.len() {
+        return io::copy(&mut from.take(meta.len()), &mut to).map(drop);
+    }
+    let mut end = 0;
+    loop {
+        let start = match rustix::fs::seek(from, SeekFrom::Data(end)) {
+            Err(Errno::NXIO) => return to.set_len(meta.len()),
+            start => start?,
+        };
+        end = rustix::fs::seek(from, SeekFrom::Hole(start))?;
+        from.seek(io::SeekFrom::Start(start))?;
+        to.seek(io::SeekFrom::Start(start))?;
+        io::copy(&mut from.take(end - start), &mut to)?;
+    }
+}
+
+/// Compares two files of one size. What is a hole in both is not read.
+pub(crate) fn same_bytes(one: File, other: File) -> io::Result<bool> {
+    const STRETCH: u64 = 1 << 20;
+    let mut at = 0;
+    loop {
+        let data = [&one, &other].map(|file| match rustix::fs::seek(file, SeekFrom::Data(at)) {
+            Err(Errno::NXIO) => None,
+            found => Some(found.unwrap_or(at)),
+        });
+        let Some(start) = data.into_iter().flatten().min() else { return Ok(true) };
+        let [mine, theirs] = [&one, &other].map(|mut file| {
+            let mut stretch = Vec::new();
+            file.seek(io::SeekFrom::Start(start))?;
+            file.take(STRETCH).read_to_end(&mut stretch).map(|_| stretch)
+        });
+        let mine = mine?;
+        if mine != theirs? {
+            return Ok(false);
+        }
+        if (mine.len() as u64) < STRETCH {
+            return Ok(true);
+        }
+        at = start + STRETCH;
+    }
+}
+
+/// Makes these files or folders in `folder` durable. Past a few, one call for the whole file
+/// system is cheaper than one for each.
+pub(crate) fn sync_all<P: AsRef<Path>>(folder: &Folder, paths: &[P]) -> io::Result<()> {
+    use rustix::fs::{Mode, OFlags};
+    const FEW: usize = 24;
+    if paths.len() > FEW {
+        return Ok(rustix::fs::syncfs(folder.readable()?)?);
+    }
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    paths.iter().try_for_each(|path| {
+        folder.with(path.as_ref(), |at, name| {
+            rustix::fs::fsync(rustix::fs::openat(at, name, flags, Mode::empty())?)
+        })
+    })
+}
+
+/// Whether a write has to outlast a power cut.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outlast {
+    Process,
+    PowerCut,
+}
+
+/// Replaces a file in one step.
+pub(crate) fn write_json(path: &Path, value: &impl Serialize, outlast: Outlast) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    let write = || {
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec(value)?)?;
+        if outlast == Outlast::PowerCut {
+            file.sync_data()?;
+        }
+        fs::rename(&draft, path)?;
+        match path.parent() {
+            Some(parent) if outlast == Outlast::PowerCut => File::open(parent)?.sync_all(),
+            _ => Ok(()),
+        }
+    };
+    write().at(path)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    serde_json::from_slice(&fs::read(path).at(path)?).at(path)
+}
+
+/// Reads a file that is expected to be small, such as an ignore file. It is empty if unreadable.
+pub(crate) fn read_small(file: io::Result<File>) -> Vec<u8> {
+    const SMALL: u64 = 4 << 20;
+    let mut bytes = Vec::new();
+    match file.and_then(|file| file.take(SMALL).read_to_end(&mut bytes)) {
+        Ok(_) => bytes,
+        Err(_) => Vec::new(),
+    }
+}
+
+/// Waits for the file's lock, which lasts until the file is closed.
+pub(crate) fn lock(file: File) -> io::Result<File> {
+    const PATIENCE: Duration = Duration::from_secs(600);
+    let begun = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if begun.elapsed() < PATIENCE => {
+                std::thread::sleep((begun.elapsed() / 4).min(Duration::from_millis(50)));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}

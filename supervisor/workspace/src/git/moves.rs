@@ -1,0 +1,187 @@
+//! What a landing does to the user's refs, index and stash, as plain data.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Git, records, split_at_tab};
+use crate::node::Key;
+
+pub(super) const HEAD: &str = "HEAD";
+
+/// Object ids by the names of refs. `HEAD` may hold the name of a branch instead.
+pub(super) type Refs = BTreeMap<String, String>;
+/// For each path, `MODE OBJECT STAGE` of its entries, one a line.
+pub(super) type Index = BTreeMap<Key, String>;
+/// `OBJECT MESSAGE` of each entry, newest first.
+pub(super) type Stash = Vec<String>;
+
+/// Each value before and after, where they differ.
+pub(super) type Changes<K> = BTreeMap<K, [Option<String>; 2]>;
+
+/// Applying these touches only what still has its old value, so it can be repeated or reversed
+/// from any point, and never undoes what the user has done.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Moves {
+    pub(super) refs: Changes<String>,
+    pub(super) index: Changes<Key>,
+    pub(super) stash: [Stash; 2],
+}
+
+pub(super) fn compare<K: Ord + Clone>([old, new]: &[BTreeMap<K, String>; 2]) -> Changes<K> {
+    let keys = old.keys().chain(new.keys()).filter(|key| old.get(key) != new.get(key));
+    keys.map(|key| (key.clone(), [old.get(key).cloned(), new.get(key).cloned()])).collect()
+}
+
+fn reverse<K: Ord + Clone>(changes: &Changes<K>) -> Changes<K> {
+    changes.iter().map(|(key, [old, new])| (key.clone(), [new.clone(), old.clone()])).collect()
+}
+
+impl Moves {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.refs.is_empty() && self.index.is_empty() && self.stash[0] == self.stash[1]
+    }
+
+    pub(crate) fn reversed(&self) -> Self {
+        let [old, new] = self.stash.clone();
+        Self { refs: reverse(&self.refs), index: reverse(&self.index), stash: [new, old] }
+    }
+
+    /// Whether no ref that these move has been moved elsewhere.
+    pub(crate) fn fits(&self, git: &Git) -> bool {
+        let fits = |now: Refs| {
+            self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
+        };
+        self.refs.is_empty() || read_refs(git).is_ok_and(fits)
+    }
+
+    pub(crate) fn apply(&self, git: &Git) -> io::Result<()> {
+        if !self.index.is_empty() {
+            self.apply_index(git)?;
+        }
+        if !self.refs.is_empty() {
+            self.apply_refs(git)?;
+        }
+        if self.stash[0] != self.stash[1] {
+            self.apply_stash(git)?;
+        }
+        Ok(())
+    }
+
+    fn apply_index(&self, git: &Git) -> io::Result<()> {
+        let now = read_index(git)?;
+        let mut input = Vec::new();
+        for (path, [old, new]) in
+            self.index.iter().filter(|(path, [old, _])| now.get(*path) == old.as_ref())
+        {
+            // Mode 0 removes all of a path's entries.
+            let removal =
+                old.iter().filter_map(|old| Some(format!("0 {}", old.split(' ').nth(1)?)));
+            for line in removal.chain(new.iter().flat_map(|new| new.lines()).map(Into::into)) {
+                input.extend(
+                    [line.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat(),
+                );
+            }
+        }
+        if input.is_empty() {
+            return Ok(());
+        }
+        git.command(["update-index", "--replace", "-z", "--index-info"]).input(input).run()
+    }
+
+    fn apply_refs(&self, git: &Git) -> io::Result<()> {
+        let now = read_refs(git)?;
+        // Deletions go first, since `a` and `a/b` cannot both be branches.
+        let (mut deletions, mut updates, mut head) = (String::new(), String::new(), None);
+        for (name, [old, new]) in
+            self.refs.iter().filter(|(name, [old, _])| now.get(*name) == old.as_ref())
+        {
+            match (old, new) {
+                (_, Some(new)) if name == HEAD => head = Some(new),
+                (None, Some(new)) => updates += &format!("create {name} {new}\n"),
+                (Some(old), Some(new)) => updates += &format!("update {name} {new} {old}\n"),
+                (Some(old), None) if name != HEAD => deletions += &format!("delete {name} {old}\n"),
+                (_, None) => {}
+            }
+        }
+        for input in [deletions, updates].into_iter().filter(|input| !input.is_empty()) {
+            git.command(["update-ref", "-m", "ganger", "--no-deref", "--stdin"])
+                .input(input)
+                .run()?;
+        }
+        match head {
+            Some(branch) if branch.starts_with("refs/") => {
+                git.command(["symbolic-ref", "-m", "ganger", HEAD, branch]).run()
+            }
+            Some(commit) => {
+                git.command(["update-ref", "-m", "ganger", "--no-deref", HEAD, commit]).run()
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn apply_stash(&self, git: &Git) -> io::Result<()> {
+        let ([old, new], now) = (&self.stash, read_stash(git)?);
+        for (place, _) in
+            now.iter().enumerate().rev().filter(|(_, it)| old.contains(it) && !new.contains(it))
+        {
+            git.command(["stash", "drop", "-q", &format!("stash@{{{place}}}")]).run()?;
+        }
+        for entry in new.iter().rev().filter(|it| !old.contains(it) && !now.contains(it)) {
+            let (commit, message) = entry.split_once(' ').unwrap_or((entry, "ganger"));
+            git.command(["stash", "store", "-q", "-m", message, commit]).run()?;
+        }
+        Ok(())
+    }
+
+    /// The objects that the new values name.
+    pub(super) fn objects(&self) -> BTreeSet<&str> {
+        let refs = self
+            .refs
+            .values()
+            .filter_map(|[_, new]| new.as_deref())
+            .filter(|it| !it.starts_with("refs/"));
+        let entries =
+            self.index.values().flat_map(|[_, new]| new.iter().flat_map(|new| new.lines()));
+        // A submodule's commit is not among this repository's objects.
+        let blobs =
+            entries.filter(|it| !it.starts_with("160000")).filter_map(|it| it.split(' ').nth(1));
+        refs.chain(blobs)
+            .chain(self.stash[1].iter().filter_map(|it| it.split(' ').next()))
+            .collect()
+    }
+}
+
+/// Leaves out refs that change how git reads history, such as `refs/replace`.
+pub(super) fn read_refs(git: &Git) -> io::Result<Refs> {
+    let list = git.command(["for-each-ref", "--format=%(refname) %(objectname) %(symref)"]);
+    let list = list
+        .args(["refs/heads", "refs/tags", "refs/notes", "refs/remotes", "refs/ganger"])
+        .text()?;
+    let direct =
+        list.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, object] => Some((name.into(), object.into())),
+            _ => None,
+        });
+    let branch = git.command(["symbolic-ref", "-q", HEAD]).text();
+    let head = branch.or_else(|_| git.command(["rev-parse", "--verify", HEAD]).text())?;
+    Ok(direct.chain([(HEAD.into(), head)]).collect())
+}
+
+pub(super) fn read_index(git: &Git) -> io::Result<Index> {
+    let mut index = Index::new();
+    for (entry, path) in
+        records(&git.command(["ls-files", "-sz"]).output()?).filter_map(split_at_tab)
+    {
+        let entries = index.entry(path.into()).or_default();
+        *entries += entry;
+        entries.push('\n');
+    }
+    Ok(index)
+}
+
+pub(super) fn read_stash(git: &Git) -> io::Result<Stash> {
+    let list = git.command(["stash", "list", "--no-show-signature", "--format=%H %gs"]).text()?;
+    Ok(list.lines().map(Into::into).collect())
+}

@@ -1,0 +1,101 @@
+//! One quick walk of the project, for what views must hide and for what overlays cannot show.
+
+use std::ffi::OsStr;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::thread;
+
+use rustix::process::{getegid, geteuid};
+
+use super::{CACHE_MARKS, Project, has_cache_name, secrets};
+use crate::folder::Meta;
+use crate::workspace::lock;
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    /// The untracked files and folders that are secret by their names.
+    pub secrets: Vec<PathBuf>,
+    /// The folders of this repository and of those inside it.
+    pub git_folders: Vec<PathBuf>,
+    /// Whether an overlay would fail to mount, or refuse writes that work outside.
+    pub needs_copy: bool,
+}
+
+impl Survey {
+    pub(crate) fn take(project: &Project) -> Self {
+        const WORTH_THREADS: usize = 64;
+        let mut survey = Self::default();
+        let mut pending = vec![PathBuf::new()];
+        while !pending.is_empty() && pending.len() < WORTH_THREADS {
+            let dir = pending.remove(0);
+            survey.read(project, &dir, &mut pending);
+        }
+        if !pending.is_empty() {
+            survey.read_in_parallel(project, pending);
+        }
+        survey.secrets = secrets::untracked(project, survey.secrets);
+        survey.git_folders.extend(project.repository.iter().map(|it| it.top.clone()));
+        survey.git_folders.dedup();
+        survey.needs_copy |= has_mount_inside(project);
+        survey
+    }
+
+    fn read_in_parallel(&mut self, project: &Project, pending: Vec<PathBuf>) {
+        let (shared, whole) = (Mutex::new(pending), Mutex::new(self));
+        let work = || {
+            let mut part = Self::default();
+            let mut own = Vec::new();
+            while let Some(dir) = own.pop().or_else(|| lock(&shared).pop()) {
+                part.read(project, &dir, &mut own);
+            }
+            let mut whole = lock(&whole);
+            whole.secrets.append(&mut part.secrets);
+            whole.git_folders.append(&mut part.git_folders);
+            whole.needs_copy |= part.needs_copy;
+        };
+        thread::scope(|scope| {
+            for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(4) {
+                // With fewer threads it only takes longer.
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+
+    /// What cannot be listed here cannot be listed in a view either.
+    fn read(&mut self, project: &Project, dir: &Path, pending: &mut Vec<PathBuf>) {
+        let Ok(folder) = project.descend(dir) else { return };
+        self.needs_copy |= Meta::of(&folder).is_ok_and(|meta| is_foreign(&meta));
+        let (mut folders, mut is_cache) = (Vec::new(), false);
+        let _ = folder.scan(|name, is_dir| {
+            is_cache |= CACHE_MARKS.iter().any(|mark| name == *mark);
+            if secrets::is_secret(dir, name) && !(is_dir && project.is_cache(&dir.join(name))) {
+                self.secrets.push(dir.join(name));
+            }
+            if is_dir && name == OsStr::new(".git") {
+                self.git_folders.push(dir.join(name));
+            } else if is_dir && !has_cache_name(name.as_ref()) {
+                folders.push(dir.join(name));
+            }
+        });
+        if !is_cache || project.prefix.starts_with(dir) {
+            pending.append(&mut folders);
+        }
+    }
+}
+
+/// A sandbox maps one user and one group, and an overlay cannot copy up what others own.
+fn is_foreign(folder: &Meta) -> bool {
+    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    let writable = user == 0 || folder.owner.0 == user || folder.mode & 0o022 != 0;
+    writable && folder.owner != (user, group)
+}
+
+fn has_mount_inside(project: &Project) -> bool {
+    let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
+    String::from_utf8_lossy(&table).lines().filter_map(|line| line.split(' ').nth(4)).any(|point| {
+        let point = PathBuf::from(point.replace(r"\040", " "));
+        project.areas.iter().any(|area| point != area.at && point.starts_with(&area.at))
+    })
+}

@@ -1,0 +1,317 @@
+//! Reads a dead view back as a record. All that a view holds is hostile.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+use rustix::fs::FileType;
+
+use super::classify::{Fate, Rules, Subject, Zone};
+use super::copy::Manifest;
+use super::overlay;
+use super::repoint::{self, Moves};
+use super::stack::{Found, Stack};
+use crate::disk::{Outlast, Time, read_small};
+use crate::folder::{Folder, Meta};
+use crate::globs::Globs;
+use crate::handles::{Id, ViewId};
+use crate::node::{self, Delta, Entry, Key, Kind, Node, parents};
+use crate::project::snapshot::Snapshot;
+use crate::store::{Keep, MERGEABLE, Record};
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Changes(&'a Globs),
+    Setup,
+}
+
+/// Returns the record of all that differs from the view's base, if anything does.
+pub(super) fn seal(
+    workspace: &Workspace,
+    view: &ViewId,
+    stack: &Stack<'_>,
+    snapshot: &Snapshot,
+    purpose: Purpose<'_>,
+) -> io::Result<Option<Id>> {
+    let copy = view.copy.map(|number| workspace.copy(number));
+    let writes = if let Purpose::Changes(writes) = purpose { Some(writes) } else { None };
+    let mut sealer = Sealer {
+        workspace,
+        stack,
+        snapshot,
+        rules: Rules { stack, writes },
+        opened: view.opened,
+        manifest: copy.as_ref().map(|copy| copy.manifest()).transpose()?,
+        moves: copy.as_ref().map(|copy| copy.moves().reversed()).unwrap_or_default(),
+        found: Record::default(),
+        times: HashMap::new(),
+    };
+    for (number, area) in workspace.project.areas.iter().enumerate() {
+        let upper = || overlay::upper(&workspace.view_folder(view.id), number);
+        let top = copy.as_ref().map_or_else(upper, |copy| copy.of(&area.at));
+        let folder = Folder::open(&top)?;
+        if Meta::of(&folder)?.mode & 0o700 != 0o700 {
+            rustix::fs::chmod(&top, 0o700.into())?;
+        }
+        sealer.folder(area.top, Some(&folder), Place::default())?;
+    }
+    let (record, outlast) = match purpose {
+        Purpose::Setup => (Record { parent: view.setup_tree(), ..sealer.found }, Outlast::Process),
+        Purpose::Changes(_)
+            if sealer.found.entries.is_empty() && sealer.found.left_behind.is_empty() =>
+        {
+            return Ok(view.start.record);
+        }
+        Purpose::Changes(_) => (sealer.into_changes(view)?, Outlast::PowerCut),
+    };
+    Ok(workspace.store.commit(view.id, record, outlast)?.0)
+}
+
+/// What the folders above say of a path.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    zone: Zone,
+    /// In an overlay, a folder above was made anew, so nothing of the old one shows through.
+    replaced: bool,
+}
+
+struct Sealer<'a> {
+    workspace: &'a Workspace,
+    stack: &'a Stack<'a>,
+    snapshot: &'a Snapshot,
+    rules: Rules<'a>,
+    opened: Time,
+    /// Only a copy has one. An overlay's upper layer holds nothing but what was touched.
+    manifest: Option<Manifest>,
+    moves: Moves,
+    found: Record,
+    /// When each ignored file was written.
+    times: HashMap<Key, Time>,
+}
+
+impl Sealer<'_> {
+    /// Compares the folder at `dir`. The view has none there if `written` is `None`.
+    fn folder(&mut self, dir: &Path, written: Option<&Folder>, mut place: Place) -> io::Result<()> {
+        let mut names =
+            BTreeSet::from_iter(written.map(Folder::names).transpose()?.unwrap_or_default());
+        let may_lack_names = match (written, &self.manifest) {
+            (None, _) => true,
+            (Some(folder), Some(manifest)) => !manifest.is_untouched(dir, &Meta::of(folder)?),
+            (Some(folder), None) => {
+                place.replaced = place.replaced || overlay::is_opaque(folder)?;
+                place.replaced
+            }
+        };
+        if may_lack_names && self.stack.find(dir)?.is_dir() {
+            let shown = self.stack.children(dir)?.into_keys();
+            names.extend(shown.filter(|name| self.was_shown(&dir.join(name))));
+        }
+        names.iter().try_for_each(|name| self.visit(&dir.join(name), written, name, place))
+    }
+
+    fn was_shown(&self, path: &Path) -> bool {
+        let in_copy = self.manifest.as_ref().is_none_or(|manifest| manifest.has(path));
+        in_copy && !self.stack.mask.0.contains_key(path)
+    }
+
+    fn is_untouched(&self, path: &Path, meta: &Meta) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.is_untouched(path, meta))
+    }
+
+    fn visit(
+        &mut self,
+        path: &Path,
+        parent: Option<&Folder>,
+        name: &OsString,
+        mut place: Place,
+    ) -> io::Result<()> {
+        let name = Path::new(name);
+        let meta = parent.map(|it| it.stat(name)).transpose()?.flatten();
+        let written = parent.zip(meta.filter(|meta| !overlay::is_whiteout(meta)));
+        let untouched = written.is_some_and(|(_, meta)| self.is_untouched(path, &meta));
+        let folder = match written {
+            Some((parent, meta)) if meta.is_dir() => Some(enter(parent, name, &meta)?),
+            _ if untouched => return Ok(()),
+            _ => None,
+        };
+        let before = self.stack.find(path)?;
+        let subject = Subject { path, before: &before, folder: folder.as_ref() };
+        let fate = self.rules.fate(&subject, &mut place.zone);
+        match fate {
+            Fate::Dropped => return Ok(()),
+            Fate::Behind(depth) => {
+                if !untouched || self.is_touched_within(path, folder.as_ref())? {
+                    self.found.left_behind.insert(Key(path.iter().take(depth).collect()));
+                }
+                return Ok(());
+            }
+            Fate::Kept(_) | Fate::PartlyBehind => {}
+        }
+        if folder.is_some() || before.is_dir() {
+            self.folder(path, folder.as_ref(), place)?;
+        }
+        match fate {
+            Fate::Kept(kind) if !(untouched || (folder.is_some() && before.is_dir())) => {
+                let after = self.keep(path, written.map(|(parent, meta)| (parent, name, meta)))?;
+                let modified = written.map(|(_, meta)| meta.modified);
+                self.compare(path, &before, Entry { before: Node::Unknown, after, kind }, modified)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_touched_within(&self, dir: &Path, folder: Option<&Folder>) -> io::Result<bool> {
+        let Some(folder) = folder else { return Ok(false) };
+        for name in folder.names()? {
+            let (path, name) = (dir.join(&name), Path::new(&name));
+            let Some(meta) = folder.stat(name)?.filter(|meta| self.is_untouched(&path, meta))
+            else {
+                return Ok(true);
+            };
+            if meta.is_dir() && self.is_touched_within(&path, Some(&folder.descend(name)?))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Puts what the view has into the store. A FIFO or a socket counts as nothing.
+    fn keep(&mut self, path: &Path, written: Option<(&Folder, &Path, Meta)>) -> io::Result<Node> {
+        let Some((parent, name, meta)) = written else { return Ok(Node::Absent) };
+        let store = &self.workspace.store;
+        match meta.kind {
+            FileType::Directory => Ok(Node::Dir { mode: meta.mode | 0o700 }),
+            FileType::Symlink => Ok(Node::Link(Key(self.moves.link(&parent.target(name)?)))),
+            FileType::RegularFile => {
+                let meta = Meta { mode: meta.mode | 0o400, ..meta };
+                // Also takes setuid off.
+                parent.set_mode(name, meta.mode)?;
+                if self.manifest.is_none() {
+                    return store.keep(parent, name, &meta, Keep::Link);
+                }
+                // Only setup's files are kept from a virtualenv, and it always has its `pyvenv.cfg`.
+                let in_venv = |_: &Path| self.rules.writes.is_none();
+                let moved = repoint::may_hold_paths(path, in_venv)
+                    .then(|| self.moves.text(&read_small(parent.file(name))));
+                match moved.flatten() {
+                    Some(text) => store.write(&text, meta.mode),
+                    None => store.keep(parent, name, &meta, Keep::Copy),
+                }
+            }
+            _ => {
+                self.found.left_behind.insert(path.into());
+                Ok(Node::Absent)
+            }
+        }
+    }
+
+    /// Records `entry`, with its `before` filled in, unless the view showed the same at the start.
+    fn compare(
+        &mut self,
+        path: &Path,
+        shown: &Found,
+        mut entry: Entry,
+        modified: Option<Time>,
+    ) -> io::Result<()> {
+        let (store, project) = (&self.workspace.store, self.stack.project);
+        let is_same = match shown {
+            Found::Tree(node) | Found::Setup(node) => store.same(node, &entry.after)?,
+            Found::Project(meta)
+                if !matches!(
+                    meta.kind,
+                    FileType::RegularFile | FileType::Symlink | FileType::Directory
+                ) =>
+            {
+                !entry.after.exists()
+            }
+            Found::Project(meta) => {
+                let (folder, inner) = project.locate(path);
+                store.holds(folder, inner, Some(meta), &entry.after)?
+            }
+            Found::Absent => !entry.after.exists(),
+        };
+        if !is_same && self.rules.writes.is_some() {
+            entry.before = match shown {
+                Found::Tree(node) => node.clone(),
+                _ => self.project_version(path, entry.kind)?,
+            };
+        }
+        if is_same
+            || (!matches!(shown, Found::Setup(_)) && store.same(&entry.before, &entry.after)?)
+        {
+            return store.drop_new(&entry.after);
+        }
+        if let (Kind::Ignored { .. }, Some(modified)) = (entry.kind, modified) {
+            self.times.insert(path.into(), modified);
+        }
+        self.found.entries.insert(path.into(), entry);
+        Ok(())
+    }
+
+    /// What the user had at `path` when the view opened.
+    fn project_version(&self, path: &Path, kind: Kind) -> io::Result<Node> {
+        let (store, project) = (&self.workspace.store, self.stack.project);
+        let Some(meta) = project.stat(path)? else {
+            let mut above = parents(path).chain(["".as_ref()]);
+            let above = above.find_map(|dir| project.stat(dir).ok().flatten());
+            let may_be_deleted =
+                kind == Kind::Change && above.is_some_and(|it| it.changed > self.opened);
+            return if may_be_deleted {
+                self.snapshot.version(store, path, None)
+            } else {
+                Ok(Node::Absent)
+            };
+        };
+        if meta.is_dir() || meta.changed <= self.opened {
+            let is_needed = match kind {
+                Kind::Change => meta.size <= MERGEABLE,
+                Kind::Ignored { .. } => false,
+                Kind::Git => !path.iter().any(|name| name == "objects"),
+            };
+            if meta.kind == FileType::RegularFile && !is_needed {
+                return Ok(Node::Unsaved { size: meta.size, modified: meta.modified });
+            }
+            let (folder, inner) = project.locate(path);
+            let version = store.keep(folder, inner, &meta, Keep::Copy)?;
+            // The user may have saved it while it was being copied.
+            if meta.is_dir()
+                || project.stat(path)?.is_some_and(|now| now.signature() == meta.signature())
+            {
+                return Ok(version);
+            }
+        }
+        self.snapshot.version(store, path, Some(&meta))
+    }
+
+    /// Changed files become newer than anything built so far. Ignored files keep their order, but
+    /// date from when the view opened, since they know nothing of what was changed elsewhere since.
+    fn into_changes(self, view: &ViewId) -> io::Result<Record> {
+        let store = &self.workspace.store;
+        store.freshen(self.found.entries.values())?;
+        let times: Vec<_> = BTreeSet::from_iter(self.times.values()).into_iter().collect();
+        for (path, time) in &self.times {
+            let rank = times.partition_point(|other| *other < time) as i64;
+            store.stamp(&self.found.entries[path].after, Time(self.opened.0 + rank))?;
+        }
+        let carried = view.start.record.map(|_| &self.stack.tree.record);
+        let mut entries = carried.map_or_else(Delta::new, |record| record.entries.clone());
+        node::compose(&mut entries, self.found.entries);
+        let left_behind = self.found.left_behind;
+        Ok(Record {
+            parent: view.start.base,
+            includes: view.start.record,
+            entries,
+            left_behind,
+            caught_up: false,
+        })
+    }
+}
+
+fn enter(parent: &Folder, name: &Path, meta: &Meta) -> io::Result<Folder> {
+    if meta.mode & 0o700 != 0o700 {
+        parent.set_mode(name, meta.mode | 0o700)?;
+    }
+    parent.descend(name)
+}
