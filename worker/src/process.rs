@@ -9,18 +9,6 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-/// Variables that keep a command from waiting for a person.
-pub(crate) const UNATTENDED: [(&str, &str); 8] = [
-    ("EDITOR", "true"),
-    ("VISUAL", "true"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("TERM", "dumb"),
-];
-
 /// Ends when the child has exited and all that it wrote has been read. A read fails with
 /// `TimedOut` once the deadline has passed.
 pub(crate) struct Output {

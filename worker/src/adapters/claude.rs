@@ -22,7 +22,9 @@ const SWITCHED_ON: [&str; 5] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Claude;
+pub(super) struct Claude {
+    last_call: Value,
+}
 
 impl Adapter for Claude {
     fn prepare(&mut self, setup: &Setup, command: &mut Command) -> io::Result<()> {
@@ -53,12 +55,13 @@ impl Adapter for Claude {
 
     fn translate(&mut self, event: &Value, report: &mut Report, _: &Input) -> Option<End> {
         if event["type"] == "result" {
-            return Some(ending(event));
+            return Some(self.blocked(event).unwrap_or_else(|| ending(event)));
         }
         for block in items(&event["message"]["content"]) {
             match (word(&event["type"]), word(&block["type"])) {
                 ("assistant", "text") => report.message(word(&block["text"])),
                 ("assistant", "tool_use") => {
+                    self.last_call = block["id"].clone();
                     report.tool_start(word(&block["id"]), word(&block["name"]), &block["input"]);
                 }
                 ("user", "tool_result") => {
@@ -72,8 +75,21 @@ impl Adapter for Claude {
     }
 }
 
+impl Claude {
+    /// It may work around a denial by its own rules. To stop right after one is to stop short.
+    fn blocked(&self, result: &Value) -> Option<End> {
+        let denials = items(&result["permission_denials"]);
+        let denial = denials.iter().find(|denial| denial["tool_use_id"] == self.last_call)?;
+        let why =
+            format!("claude stopped when its own permissions denied it {}", denial["tool_name"]);
+        Some(End { text: text_of(&result["result"]), ..End::because(StopReason::Error, why) })
+    }
+}
+
 fn point_at(gateway: &Gateway, command: &mut Command) {
     command.envs(client_variables(gateway));
+    // Few providers but Anthropic can load a tool on demand.
+    command.env("ENABLE_TOOL_SEARCH", "false");
     for side_call in ["HAIKU", "SONNET", "OPUS"] {
         command.env(format!("ANTHROPIC_DEFAULT_{side_call}_MODEL"), &gateway.model);
     }

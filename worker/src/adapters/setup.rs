@@ -9,8 +9,6 @@ use ganger_protocol::agent::{Access, Agent, Gateway};
 use ganger_protocol::value::Wire;
 use serde_json::Value;
 
-use crate::process::UNATTENDED;
-
 pub(super) struct Setup<'a> {
     pub(super) agent: &'a Agent,
     pub(super) folder: PathBuf,
@@ -35,7 +33,7 @@ impl<'a> Setup<'a> {
             return Err(io::Error::other("the agent has no command"));
         };
         let mut command = Command::new(program);
-        command.args(args).envs(UNATTENDED);
+        command.args(args);
         Ok(command)
     }
 

@@ -16,7 +16,7 @@ use nix::unistd::Pid;
 
 use super::{Outcome, fail};
 use crate::clip::Ends;
-use crate::process::{Output, UNATTENDED};
+use crate::process::Output;
 
 const DEFAULT_SECONDS: f64 = 300.0;
 const MAX_SECONDS: f64 = 86_400.0;
@@ -98,7 +98,6 @@ impl Shell {
 fn spawn(command: &str, output: io::PipeWriter) -> io::Result<Child> {
     Command::new(&*PROGRAM)
         .args(["-c", "--", command])
-        .envs(UNATTENDED)
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(output)
