@@ -164,12 +164,21 @@ pub fn planning(goal: &str, check: Option<&str>, earlier: &[(&Task, &TaskEnd)]) 
     parts.0
 }
 
+/// A finding for the reviewer. `failure` is how the check ends without the changes to `tests`.
+pub fn weakened_tests(tests: &[String], failure: &str) -> String {
+    format!(
+        "The agent changed {}. With those as they were, {failure}\n\nApprove only if the task \
+         called for that change.",
+        clip(tests.join(", "), 2000)
+    )
+}
+
 /// Work that is up for review.
 pub struct Exhibit<'a> {
     pub assignment: &'a str,
     pub answer: &'a str,
     pub diff: &'a [u8],
-    pub trail: &'a Trail,
+    pub trail: Option<&'a Trail>,
     /// What the supervisor found for itself.
     pub findings: &'a [String],
 }
@@ -179,7 +188,7 @@ impl Exhibit<'_> {
         let mut parts = Parts::default();
         parts.tagged("task", self.assignment);
         parts.tagged("answer", clip(self.answer, MAX_ANSWER));
-        parts.tagged("tool_calls", self.trail);
+        self.trail.iter().for_each(|trail| parts.tagged("tool_calls", trail));
         match self.diff {
             [] => parts.say("No file was changed."),
             diff => parts.tagged("diff", clip(diff, MAX_DIFF)),

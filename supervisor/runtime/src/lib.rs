@@ -1,1 +1,117 @@
+//! Carries out runs: plans, schedules, confines, judges, merges and lands. This is the SDK.
+//!
+//! It never prints and never reads the environment. Give it a [`Host`], then an [`Order`] with its
+//! [`Context`], and watch the events.
 
+mod admission;
+pub mod agents;
+mod attempt;
+mod board;
+mod check;
+mod conduct;
+mod consult;
+mod error;
+mod finale;
+mod halt;
+mod journal;
+mod kept;
+mod landing;
+mod order;
+pub mod remote;
+mod resolve;
+mod run;
+mod setup;
+mod site;
+mod steering;
+mod task;
+
+use std::sync::Arc;
+
+use ganger_models::Gateway;
+use ganger_protocol::event::Event;
+use ganger_protocol::value::SandboxChoice;
+use ganger_sandbox::{Sandbox, SetupError};
+use ganger_store::{RunDir, Store};
+
+pub use crate::error::Error;
+pub use crate::kept::{Applied, Kept};
+pub use crate::order::{Context, Host, Order};
+pub use crate::run::{Control, Outcome, Run};
+
+/// Called with each event of a run and its line of JSON, newline included. It must not block.
+pub trait Observer: Fn(&Event, &str) + Send + Sync + 'static {}
+
+impl<F: Fn(&Event, &str) + Send + Sync + 'static> Observer for F {}
+
+/// What the runs of one process share.
+#[derive(Clone)]
+pub struct Runtime {
+    host: Arc<Host>,
+    store: Store,
+    gateway: Gateway,
+}
+
+impl Runtime {
+    pub fn new(host: Host) -> Self {
+        Self {
+            store: Store::new(&host.state),
+            gateway: Gateway::new(&host.env),
+            host: Arc::new(host),
+        }
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn gateway(&self) -> &Gateway {
+        &self.gateway
+    }
+
+    /// What the sandbox needs to know of this machine.
+    pub fn sandbox_host(&self) -> ganger_sandbox::Host {
+        let Host { binary, state, config, home, env, .. } = &*self.host;
+        ganger_sandbox::Host {
+            binary: binary.clone(),
+            home: home.clone(),
+            env: env.clone(),
+            private: vec![state.clone(), config.clone()],
+            state: state.join("sandbox"),
+            landlock_abi: env.get("GANGER_LANDLOCK_ABI").and_then(|abi| abi.parse().ok()),
+        }
+    }
+
+    pub async fn sandbox(&self, choice: SandboxChoice) -> Result<Sandbox, SetupError> {
+        Sandbox::new(self.sandbox_host(), choice).await
+    }
+
+    /// An error is a refusal: nothing was started, spent or stored.
+    pub async fn start(
+        &self,
+        order: Order,
+        context: Context,
+        observer: impl Observer,
+    ) -> Result<Run, Error> {
+        admission::start(self, order, context, Box::new(observer)).await
+    }
+
+    /// Goes on with a run that did not succeed. It keeps its own settings, under `context.flags`.
+    /// `context.project` must be the run's project.
+    pub async fn resume(
+        &self,
+        dir: &RunDir,
+        context: Context,
+        observer: impl Observer,
+    ) -> Result<Run, Error> {
+        admission::resume(self, dir, context, Box::new(observer)).await
+    }
+
+    /// The work that a run holds. This blocks.
+    pub fn kept(&self, dir: &RunDir) -> Result<Kept, Error> {
+        Kept::open(self, dir)
+    }
+}

@@ -1,0 +1,189 @@
+//! Lets a run begin, for the first time or again. A new run is one whose history is empty.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ganger_engine::graph;
+use ganger_engine::verdict::Author;
+use ganger_models::Budget;
+use ganger_protocol::event::{FORMAT, Kind, RunStart};
+use ganger_protocol::settings::Settings;
+use ganger_protocol::usage::Usage;
+use ganger_protocol::value::{Names, Tier};
+use ganger_store::{Journal, RunDir, Standing};
+use ganger_workspace::{Options, Workspace};
+
+use crate::board::Board;
+use crate::conduct::Conductor;
+use crate::halt::Halt;
+use crate::journal::{Admitted, Begun, History, Record, Recorder};
+use crate::resolve::Resolver;
+use crate::site::Site;
+use crate::{Context, Error, Observer, Order, Run, Runtime};
+
+pub(crate) async fn start(
+    runtime: &Runtime,
+    order: Order,
+    context: Context,
+    observer: Box<dyn Observer>,
+) -> Result<Run, Error> {
+    let mut history = History::default();
+    let candidate = Candidate::vet(runtime, order, context, &mut history).await?;
+    let dir = runtime.store.project(&candidate.resolver.project).create_run()?;
+    let admitted = dir
+        .claim()
+        .map_err(Error::from)
+        .and_then(|journal| candidate.admit(&dir, journal, history, observer));
+    if admitted.is_err() {
+        std::fs::remove_dir_all(dir.path()).ok();
+    }
+    admitted
+}
+
+pub(crate) async fn resume(
+    runtime: &Runtime,
+    dir: &RunDir,
+    mut context: Context,
+    observer: Box<dyn Observer>,
+) -> Result<Run, Error> {
+    let journal = dir.claim()?;
+    let mut history = History::read(dir)?;
+    let begun = history.begun.take().ok_or_else(|| Error::NeverBegan(dir.id().into()))?;
+    context.settings = kept_settings(begun.settings, context.settings);
+    let flags = std::mem::replace(&mut context.flags, begun.flags);
+    if let Some(end) = &history.end
+        && crate::landing::is_success(end.judgement.verdict, &begun.order.settings(&context))
+    {
+        return Err(Error::Succeeded(dir.id().into()));
+    }
+    context.flags = context.flags.overlaid(&flags);
+    let candidate = Candidate::vet(runtime, begun.order, context, &mut history).await?;
+    dir.set_standing(Standing::Kept)?;
+    candidate.admit(dir, journal, history, observer)
+}
+
+/// A run keeps its settings, but its model may have moved: that is read afresh, like the key.
+fn kept_settings(mut kept: Settings, present: Settings) -> Settings {
+    if present.model == kept.model && present.base_url.is_some() {
+        (kept.base_url, kept.wire) = (present.base_url, present.wire);
+    }
+    kept
+}
+
+/// A run against which nothing has been found, and of which nothing is stored yet.
+struct Candidate<'a> {
+    runtime: &'a Runtime,
+    begun: Begun,
+    resolver: Resolver,
+    board: Board,
+    sandbox: ganger_sandbox::Sandbox,
+}
+
+impl<'a> Candidate<'a> {
+    async fn vet(
+        runtime: &'a Runtime,
+        order: Order,
+        context: Context,
+        history: &mut History,
+    ) -> Result<Self, Error> {
+        if context.project.to_str().is_none() {
+            return Err(Error::PathNotText(context.project));
+        }
+        let (mut settings, flags) = (context.settings.clone(), context.flags.clone());
+        let resolver = Resolver::new(&runtime.host, &order, context)?;
+        if resolver.settings.model.is_none() {
+            // Other keys may be set by the time that the run is resumed.
+            settings.model = resolver.model_name().map(|name| Names(vec![name]));
+        }
+        match &order {
+            Order::Plan { .. } => resolver.rehearse_planning()?,
+            Order::Draft { .. } => drop(resolver.planner()?),
+            Order::Ask(_) | Order::Run { .. } | Order::Exec(_) => {}
+        }
+
+        let tasks = order.tasks(&resolver.settings);
+        graph::validate(&tasks, &HashMap::new())?;
+        let mut board = Board::default();
+        let given = Admitted { tasks, author: Author::User, check: None, replaces: Vec::new() };
+        for admitted in [given].iter().chain(&history.admitted) {
+            board.admit(admitted, &resolver)?;
+        }
+        board.recall(history);
+
+        let sandbox = runtime.sandbox(resolver.settings.sandbox()).await?;
+        Ok(Self { runtime, begun: Begun { order, settings, flags }, resolver, board, sandbox })
+    }
+
+    fn admit(
+        self,
+        dir: &RunDir,
+        journal: Journal,
+        history: History,
+        observer: Box<dyn Observer>,
+    ) -> Result<Run, Error> {
+        let Self { runtime, begun, resolver, board, sandbox } = self;
+        let settings = &resolver.settings;
+        let workspace = open_workspace(runtime, dir, &resolver.project, sandbox.tier(), settings)?;
+        if let Some(branch) = settings.branch.as_ref().filter(|_| history.start.is_none()) {
+            workspace.check_branch(branch)?;
+        }
+
+        let halt = Halt::default();
+        let recorder =
+            Arc::new(Recorder::new(dir.id(), journal, history.position, observer, halt.clone()));
+        let order = begun.order.clone();
+        recorder.announce(Kind::RunStart(RunStart {
+            format: FORMAT,
+            mode: order.mode(),
+            cwd: resolver.project.clone(),
+            sandbox: sandbox.tier(),
+            title: order.title(),
+            model: resolver.model_name(),
+        }));
+        recorder.record(&Record::Begun(Box::new(begun)));
+        for (call, (origin, model, worst)) in history.unsettled {
+            recorder.settle(call, &origin, model, Usage { estimated: true, ..worst });
+        }
+
+        let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);
+        let site = Arc::new(Site {
+            budget: Budget::new(Some(tokens), Some(cost), recorder.usage(None), None),
+            trunk: board.trunk().into(),
+            workspace: Arc::new(workspace),
+            runtime: runtime.clone(),
+            dir: dir.clone(),
+            steering: Default::default(),
+            setups: Default::default(),
+            mending: Default::default(),
+            passed: Default::default(),
+            order,
+            resolver,
+            sandbox,
+            recorder,
+            halt,
+        });
+        Ok(Run {
+            conductor: Conductor::new(site.clone(), board),
+            site,
+            time_used: history.time_used,
+        })
+    }
+}
+
+pub(crate) fn open_workspace(
+    runtime: &Runtime,
+    dir: &RunDir,
+    project: &std::path::Path,
+    tier: Tier,
+    settings: &Settings,
+) -> Result<Workspace, Error> {
+    Ok(Workspace::open(Options {
+        project: project.to_owned(),
+        home: runtime.host.home.clone(),
+        dir: dir.work(),
+        shared: dir.shared(),
+        tier,
+        unhide: settings.allow_read(),
+        env: runtime.host.env.clone(),
+    })?)
+}

@@ -1,0 +1,122 @@
+//! One confined process tree doing one piece of work. A task's worker, the planner, a reviewer
+//! and a check are all attempts.
+
+mod cell;
+mod command;
+mod conversation;
+mod link;
+mod linked;
+mod native;
+mod reporter;
+
+use std::sync::Arc;
+
+use ganger_models::{Fault, FaultKind, Model, Session, Terms};
+use ganger_protocol::link::End;
+use ganger_protocol::settings::Settings;
+use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
+use tokio::time::Instant;
+
+pub(crate) use self::conversation::{Conversation, Submission, Toolset};
+pub(crate) use self::native::Sitting;
+pub(crate) use self::reporter::{Inbox, Reporter};
+use crate::halt::Halt;
+use crate::resolve::Walls;
+use crate::site::Site;
+
+pub(crate) struct Attempt<'a> {
+    site: &'a Site,
+    settings: &'a Settings,
+    walls: &'a Walls,
+    halt: &'a Halt,
+    pub(crate) reporter: Reporter,
+    deadline: Instant,
+}
+
+/// How an attempt's process tree ended.
+#[derive(Debug, Clone)]
+pub(crate) struct Ending {
+    pub(crate) end: End,
+    /// Set if the supervisor cut it short, through no fault of the worker's.
+    pub(crate) interruption: Option<Judgement>,
+    /// A command's exit status, as a shell would give it.
+    pub(crate) status: Option<i32>,
+}
+
+impl From<End> for Ending {
+    fn from(end: End) -> Self {
+        Self { end, interruption: None, status: None }
+    }
+}
+
+impl Ending {
+    fn interrupted(why: Judgement) -> Self {
+        let paused = why.verdict == Verdict::Paused;
+        let stop_reason = if paused { StopReason::Budget } else { StopReason::Aborted };
+        Self { end: End::because(stop_reason, &why.message), interruption: Some(why), status: None }
+    }
+
+    /// What went wrong, for an ending that is not `stop`.
+    pub(crate) fn complaint(&self) -> String {
+        let End { stop_reason, error_message, .. } = &self.end;
+        error_message.clone().unwrap_or_else(|| format!("it ended with `{stop_reason}`"))
+    }
+}
+
+impl<'a> Attempt<'a> {
+    /// Its `timeout` counts from here.
+    pub(crate) fn new(
+        site: &'a Site,
+        settings: &'a Settings,
+        walls: &'a Walls,
+        halt: &'a Halt,
+        reporter: Reporter,
+    ) -> Self {
+        Self {
+            site,
+            settings,
+            walls,
+            halt,
+            reporter,
+            deadline: Instant::now() + settings.timeout(),
+        }
+    }
+
+    /// This attempt's access to `models`, if there are any.
+    pub(crate) fn session(&self, models: &[Model]) -> Option<Session> {
+        let reporter = self.reporter.clone();
+        (!models.is_empty()).then(|| {
+            self.site.runtime.gateway().session(Terms {
+                models: models.to_vec(),
+                budget: self.site.budget.clone(),
+                max_turns: self.settings.max_turns().0,
+                retries: self.settings.model_retries(),
+                idle_timeout: self.settings.idle_timeout(),
+                wait_for_quota: self.settings.wait_for_quota,
+                listener: Arc::new(move |report| reporter.gateway_said(report)),
+            })
+        })
+    }
+
+    /// Ends the attempt with a model's fault. Some faults concern the whole run.
+    fn fail(&self, fault: &Fault) -> Ending {
+        let pause = |reason| {
+            let why = Judgement::new(Verdict::Paused, reason, &fault.message);
+            if fault.kind != FaultKind::Turns {
+                self.halt.start_nothing_more(why.clone());
+            }
+            Ending::interrupted(why)
+        };
+        match fault.kind {
+            FaultKind::Budget | FaultKind::Turns => return pause(Reason::Budget),
+            FaultKind::Quota => return pause(Reason::Quota),
+            FaultKind::BadKey => {
+                self.site
+                    .halt
+                    .stop_everything(Judgement::failed(Reason::StopReason, &fault.message));
+            }
+            _ => {}
+        }
+        End::because(fault.stop_reason(), &fault.message).into()
+    }
+}

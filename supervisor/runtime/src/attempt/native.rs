@@ -1,0 +1,164 @@
+//! Serves the native worker: it runs the loop and the tools, and the supervisor calls the model.
+
+use ganger_models::{Reply, Session};
+use ganger_protocol::event::{Kind, ToolStart};
+use ganger_protocol::link::{End, Finish, FromWorker, ToWorker};
+use ganger_protocol::verdict::StopReason;
+use ganger_sandbox::{Program, SetupError, Stdio, View};
+
+use super::conversation::Step;
+use super::link::Link;
+use super::{Attempt, Conversation, Ending, Inbox, Submission, Toolset};
+use crate::journal::{LaneId, Record};
+
+/// Invalid or missing submissions that are sent back before the attempt fails.
+const SECOND_CHANCES: u32 = 3;
+
+/// A conversation while one worker process serves it.
+pub(crate) struct Sitting<'a> {
+    pub(crate) session: &'a Session,
+    pub(crate) conversation: &'a mut Conversation,
+    pub(crate) inbox: &'a mut Inbox,
+    /// Where the transcript is journalled. Planning and reviews start over after a crash.
+    pub(crate) lane: Option<&'a LaneId>,
+    pub(crate) submission: Option<Submission<'a>>,
+    /// Set if the worker was ended because the model asked for its changes to be taken back.
+    pub(crate) revert: Option<ToolStart>,
+}
+
+impl Attempt<'_> {
+    pub(crate) async fn native(
+        &self,
+        view: View,
+        sitting: &mut Sitting<'_>,
+    ) -> Result<Ending, SetupError> {
+        let (cell, pipes) = self.confine(Program::Worker, view, Stdio::Link, None).await?;
+        let mut link = Link::new(pipes, self.walls.max_output);
+        // The prompt is in the transcript, which never crosses the link.
+        let read_only = sitting.conversation.toolset != Toolset::Everything;
+        link.send(&ToWorker::Task(self.assignment(String::new(), read_only)));
+        let server = Server { attempt: self, sitting: &mut *sitting, chances: SECOND_CHANCES };
+        let fate = self.watch(cell, server.serve(&mut link)).await;
+        self.journal(sitting);
+        Ok(self.conclude(fate, &link))
+    }
+
+    fn journal(&self, sitting: &mut Sitting) {
+        let entries = sitting.conversation.transcript.take_new();
+        if let Some(lane) = sitting.lane.filter(|_| !entries.is_empty()) {
+            self.site.recorder.record(&Record::Said { lane: lane.clone(), entries });
+        }
+    }
+}
+
+struct Server<'a, 'b> {
+    attempt: &'a Attempt<'a>,
+    sitting: &'a mut Sitting<'b>,
+    chances: u32,
+}
+
+impl Server<'_, '_> {
+    async fn serve(mut self, link: &mut Link) -> Option<Ending> {
+        let reporter = &self.attempt.reporter;
+        loop {
+            match link.receive().await? {
+                FromWorker::Next { nudge } => {
+                    nudge.into_iter().for_each(|nudge| self.say(nudge));
+                    match self.next_turn().await {
+                        Ok(turn) => link.send(&turn),
+                        Err(ending) => return Some(ending),
+                    }
+                }
+                FromWorker::ToolEnd(result) => {
+                    self.sitting.conversation.transcript.answer(
+                        &result.call_id,
+                        result.ok,
+                        &result.output,
+                    );
+                    self.attempt.journal(self.sitting);
+                    reporter.emit(Kind::ToolEnd(result));
+                }
+                FromWorker::ToolStart(call) => reporter.emit(Kind::ToolStart(call)),
+                FromWorker::Denied(denied) => reporter.emit(Kind::Denied(denied)),
+                FromWorker::Message { text } => reporter.emit(Kind::Message { text }),
+                FromWorker::End(end) => return Some(end.into()),
+            }
+        }
+    }
+
+    async fn next_turn(&mut self) -> Result<ToWorker, Ending> {
+        loop {
+            match self.sitting.conversation.next_step(&self.attempt.reporter) {
+                None => self.ask_model().await?,
+                Some(Step::Turn(turn)) => return Ok(ToWorker::Turn(turn)),
+                Some(Step::Submit(call)) => self.submit(call)?,
+                Some(Step::Revert(call)) => {
+                    self.sitting.revert = Some(call);
+                    return Err(
+                        End::because(StopReason::Aborted, "it took its changes back").into()
+                    );
+                }
+            }
+        }
+    }
+
+    async fn ask_model(&mut self) -> Result<(), Ending> {
+        while let Ok(text) = self.sitting.inbox.try_recv() {
+            self.say(text);
+        }
+        self.attempt.journal(self.sitting);
+        let reply = self.sitting.session.turn(&mut self.sitting.conversation.transcript).await;
+        self.attempt.journal(self.sitting);
+        let reply = reply.map_err(|fault| self.attempt.fail(&fault))?;
+        self.report(&reply);
+
+        if reply.calls.is_empty() && reply.finish == Finish::Complete {
+            if let Some(Submission { form, .. }) = self.sitting.submission {
+                self.send_back(&format!("it never called {}", form.name))?;
+                self.say(format!("Only a call to {} counts as an answer. Call it now.", form.name));
+                return Ok(());
+            }
+            // A message that came during the last turn must still be heard.
+            if !self.sitting.inbox.is_empty() {
+                return Ok(());
+            }
+        }
+        self.sitting.conversation.take_up(reply);
+        Ok(())
+    }
+
+    fn report(&self, reply: &Reply) {
+        if !reply.reasoning.trim().is_empty() {
+            self.attempt.reporter.emit(Kind::Reasoning { text: reply.reasoning.clone() });
+        }
+        if !reply.text.trim().is_empty() {
+            self.attempt.reporter.emit(Kind::Message { text: reply.text.clone() });
+        }
+    }
+
+    /// A valid submission ends the attempt.
+    fn submit(&mut self, call: ToolStart) -> Result<(), Ending> {
+        let Some(submission) = &mut self.sitting.submission else { return Ok(()) };
+        let (conversation, reporter) = (&mut *self.sitting.conversation, &self.attempt.reporter);
+        match (submission.accept)(&call.args) {
+            Ok(()) => {
+                conversation.answer(reporter, call, true, "Accepted.");
+                Err(End::stop("").into())
+            }
+            Err(why) => {
+                conversation.answer(reporter, call, false, &format!("Not accepted: {why}"));
+                self.send_back(&why)
+            }
+        }
+    }
+
+    fn send_back(&mut self, why: &str) -> Result<(), Ending> {
+        let fewer = self.chances.checked_sub(1);
+        self.chances = fewer.ok_or_else(|| End::because(StopReason::Stalled, why))?;
+        Ok(())
+    }
+
+    fn say(&mut self, text: String) {
+        self.sitting.conversation.say(&self.attempt.reporter, text);
+    }
+}

@@ -1,0 +1,230 @@
+//! The course of a run: plan, work, plan again if need be, check the whole, repair once, land.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ganger_context::brief;
+use ganger_engine::conclusion::{conclude, obstacle};
+use ganger_engine::scheduler::{Action, Input, Node, Scheduler};
+use ganger_engine::verdict::Author;
+use ganger_protocol::event::{Kind, Origin};
+use ganger_protocol::plan::{Plan, Task, TaskId, Work};
+use ganger_protocol::settings::Settings;
+use ganger_protocol::verdict::{Judgement, Reason, Verdict};
+use ganger_workspace::Tree;
+use tokio::task::JoinSet;
+
+use crate::board::Board;
+use crate::error::Setback;
+use crate::finale::{self, Examined};
+use crate::journal::{Admitted, Record};
+use crate::setup::Base;
+use crate::site::Site;
+use crate::task::{self, TaskResult};
+use crate::{Order, Outcome, landing};
+
+pub(crate) struct Conductor {
+    site: Arc<Site>,
+    board: Board,
+}
+
+impl Conductor {
+    pub(crate) fn new(site: Arc<Site>, board: Board) -> Self {
+        Self { site, board }
+    }
+
+    pub(crate) async fn conduct(mut self) -> Outcome {
+        let (mut plan, mut checked) = (None, None);
+        let judgement = match self.site.order {
+            Order::Draft { .. } => self.draft().await.map(|draft| {
+                plan = Some(draft);
+                Judgement::new(Verdict::Unverified, Reason::NoChanges, "the plan is ready")
+            }),
+            _ => self.work().await.map(|(judgement, tree)| {
+                checked = Some(tree);
+                judgement
+            }),
+        };
+        let judgement = judgement.unwrap_or_else(|Setback(why)| why);
+        let end = landing::close(&self.site, &self.board, judgement, checked).await;
+        let status = match self.board.finished().next() {
+            Some((_, TaskResult::Accepted(_))) => Some(0),
+            Some((_, TaskResult::Unaccepted { status, .. })) => *status,
+            None => None,
+        };
+        Outcome { end, plan, status: status.filter(|_| matches!(self.site.order, Order::Exec(_))) }
+    }
+
+    /// The run's verdict, and the tree on which its final checks ran.
+    async fn work(&mut self) -> Result<(Judgement, Tree), Setback> {
+        self.announce_board();
+        let setup = self.site.setup_for(&Base::default()).await?;
+        setup.map_err(|why| Setback(Judgement::failed(Reason::SetupFailed, why)))?;
+        if self.board.all().is_empty() {
+            self.plan().await?;
+        }
+        let mut replans = self.site.order.goal().map_or(0, |_| self.site.settings().replans());
+        let mut under_repair = None;
+        loop {
+            self.run_tasks().await;
+            if let Some(why) = self.site.halt.why() {
+                return Err(Setback(why.clone()));
+            }
+            if let Some(why) = obstacle(&self.board.verdicts()) {
+                if why.verdict != Verdict::Failed {
+                    return Err(Setback(why));
+                }
+                if replans > 0 && self.plan_again().await? {
+                    replans -= 1;
+                    continue;
+                }
+                return Err(Setback(under_repair.unwrap_or(why)));
+            }
+            let Examined { finale, failed, tree } =
+                finale::examine(&self.site, &self.board).await?;
+            let changed = self.board.accepted().any(|(_, task)| !task.end.changed.is_empty());
+            let judgement = conclude(&self.board.verdicts(), &finale, changed);
+            match failed {
+                Some((check, author))
+                    if under_repair.is_none()
+                        && self.repair(&judgement.message, &check, author) =>
+                {
+                    under_repair = Some(judgement);
+                }
+                _ => return Ok((judgement, tree)),
+            }
+        }
+    }
+
+    /// Runs every task that has no result yet.
+    async fn run_tasks(&mut self) {
+        let waiting = self.board.current().filter(|card| card.result.is_none());
+        let node = |spec: &crate::resolve::TaskSpec| Node {
+            id: spec.task.id.clone(),
+            needs: spec.task.needs.clone(),
+            workers: spec.lanes.len(),
+        };
+        let nodes: Vec<_> = waiting.map(|card| node(&card.spec)).collect();
+        let mut scheduler = Scheduler::new(&nodes, self.site.settings().jobs().0 as usize);
+        let mut next = Some(Input::Begin);
+        let mut running = JoinSet::new();
+        let mut halted = false;
+        while let Some(input) = next.take() {
+            let halt = self.site.halt.for_waiting_tasks().filter(|_| !halted);
+            halted |= halt.is_some();
+            for action in halt
+                .map(Input::Halt)
+                .into_iter()
+                .chain([input])
+                .flat_map(|input| scheduler.step(input))
+            {
+                match action {
+                    Action::Forgo(id, why) => self.end_task(&id, TaskResult::never_started(why)),
+                    Action::Start(id) => {
+                        let (site, (task, past)) =
+                            (self.site.clone(), self.board.ready(&id, self.site.order.goal()));
+                        running.spawn(async move { (id, task::run(&site, &task, past).await) });
+                    }
+                }
+            }
+            if let Some(ended) = running.join_next().await {
+                let (id, result) = ended.expect("a task does not panic");
+                next = Some(Input::Ended(id.clone(), result.end().judgement.clone()));
+                self.end_task(&id, result);
+            }
+        }
+    }
+
+    fn end_task(&mut self, id: &TaskId, result: TaskResult) {
+        self.announce_end(id, &result);
+        self.board.end(id, result);
+    }
+
+    async fn draft(&self) -> Result<Plan, Setback> {
+        let earlier =
+            self.board.all().iter().map(|card| (card.id().clone(), card.accepted().is_some()));
+        let earlier: HashMap<_, _> = earlier.collect();
+        let all = self.board.all().iter();
+        let so_far: Vec<_> =
+            all.filter_map(|card| Some((&card.spec.task, card.result.as_ref()?.end()))).collect();
+        let (goal, check) =
+            (self.site.order.goal().unwrap_or_default(), self.site.settings().check.as_deref());
+        let plan = self.site.plan(brief::planning(goal, check, &so_far), &earlier).await?;
+        plan.map_err(|why| {
+            let no_plan =
+                || Judgement::failed(Reason::NoPlan, format!("the planner gave no plan: {why}"));
+            Setback(self.site.halt.why().cloned().unwrap_or_else(no_plan))
+        })
+    }
+
+    /// A plan takes the place of every task that has not been accepted.
+    async fn plan(&mut self) -> Result<(), Setback> {
+        let Plan { tasks, settings } = self.draft().await?;
+        let unaccepted = self.board.current().filter(|card| card.accepted().is_none());
+        let replaces = unaccepted.map(|card| card.id().clone()).collect();
+        self.admit(Admitted { tasks, author: Author::Model, check: settings.check, replaces })
+    }
+
+    /// Whether there is a new plan. Without one, the failure that called for it stands.
+    async fn plan_again(&mut self) -> Result<bool, Setback> {
+        match self.plan().await {
+            Ok(()) => Ok(true),
+            Err(Setback(why)) if why.reason == Reason::NoPlan => {
+                self.site.recorder.announce(Kind::Notice { text: why.message });
+                Ok(false)
+            }
+            Err(setback) => Err(setback),
+        }
+    }
+
+    /// Adds a task that mends a failed final check, if there is a model for it.
+    fn repair(&mut self, failure: &str, check: &str, author: Author) -> bool {
+        let taken = |id: &TaskId| self.board.all().iter().any(|card| card.id() == id);
+        let ids = (1..)
+            .map(|n| if n == 1 { "repair".into() } else { format!("repair-{n}").as_str().into() });
+        let task = Task {
+            id: ids.into_iter().find(|id| !taken(id)).expect("there are fewer tasks than numbers"),
+            work: Work::Prompt(brief::repair(failure)),
+            needs: Vec::new(),
+            settings: Settings { check: Some(check.into()), ..Settings::default() },
+        };
+        let check = self.board.planners_check.clone();
+        let admitted = Admitted { tasks: vec![task], author, check, replaces: Vec::new() };
+        self.site.resolver.model_name().is_some() && self.admit(admitted).is_ok()
+    }
+
+    fn admit(&mut self, admitted: Admitted) -> Result<(), Setback> {
+        self.board.admit(&admitted, &self.site.resolver)?;
+        self.site.recorder.record(&Record::Admitted(admitted.clone()));
+        self.announce_plan(admitted.tasks, admitted.replaces);
+        Ok(())
+    }
+
+    /// After a resume, the events say again how the run stands.
+    fn announce_board(&self) {
+        self.announce_plan(
+            self.board.current().map(|card| card.spec.task.clone()).collect(),
+            Vec::new(),
+        );
+        self.board.finished().for_each(|(card, result)| self.announce_end(card.id(), result));
+    }
+
+    fn announce_plan(&self, tasks: Vec<Task>, replaces: Vec<TaskId>) {
+        let recorder = &self.site.recorder;
+        for text in self.site.resolver.take_notices() {
+            recorder.announce(Kind::Notice { text });
+        }
+        if !tasks.is_empty() {
+            recorder.announce(Kind::Plan {
+                tasks,
+                check: self.board.planners_check.clone(),
+                replaces,
+            });
+        }
+    }
+
+    fn announce_end(&self, id: &TaskId, result: &TaskResult) {
+        let origin = Origin { task: Some(id.clone()), ..Origin::default() };
+        self.site.recorder.emit(&origin, Kind::TaskEnd(result.end().clone()));
+    }
+}

@@ -1,0 +1,101 @@
+//! Writes each event to the journal first, and then tells the observer.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use ganger_protocol::event::{Event, Kind, Origin};
+use ganger_protocol::plan::TaskId;
+use ganger_protocol::usage::Usage;
+use ganger_store::{Journal, StoreError};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Record;
+use super::history::Position;
+use crate::Observer;
+use crate::error::Setback;
+use crate::halt::Halt;
+
+pub(crate) struct Recorder {
+    run: Arc<str>,
+    observer: Box<dyn Observer>,
+    halt: Halt,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// `None` once the run has ended, so that another process can take it up at once.
+    journal: Option<Journal>,
+    position: Position,
+}
+
+impl Recorder {
+    pub(crate) fn new(
+        run: &str,
+        journal: Journal,
+        position: Position,
+        observer: Box<dyn Observer>,
+        halt: Halt,
+    ) -> Self {
+        let state = Mutex::new(State { journal: Some(journal), position });
+        Self { run: run.into(), observer, halt, state }
+    }
+
+    pub(crate) fn emit(&self, origin: &Origin, kind: Kind) {
+        let mut state = self.state();
+        if let Kind::ModelCall { usage, .. } = &kind {
+            state.position.ledger.add(origin.task.as_ref(), *usage);
+        }
+        state.position.seq += 1;
+        let (seq, time, run) = (state.position.seq, Timestamp::now(), self.run.clone());
+        let event = Event { kind, seq, time, run, origin: origin.clone() };
+        let line = line(&event);
+        self.write(&mut state, |journal| journal.append(line.as_bytes()));
+        if let Kind::RunEnd(_) = event.kind {
+            state.journal = None;
+        }
+        (self.observer)(&event, &line);
+    }
+
+    /// An event about the run as a whole.
+    pub(crate) fn announce(&self, kind: Kind) {
+        self.emit(&Origin::default(), kind);
+    }
+
+    pub(crate) fn record(&self, record: &Record) {
+        self.write(&mut self.state(), |journal| journal.append(line(record).as_bytes()));
+    }
+
+    pub(crate) fn sync(&self) {
+        self.write(&mut self.state(), |journal| journal.sync());
+    }
+
+    /// Enters a model call in the ledger, and releases its reservation.
+    pub(crate) fn settle(&self, call: u64, origin: &Origin, model: String, usage: Usage) {
+        if usage != Usage::default() {
+            self.emit(origin, Kind::ModelCall { model, usage });
+        }
+        self.record(&Record::Settled { call });
+    }
+
+    /// What one task has spent, with its reviews; or the whole run.
+    pub(crate) fn usage(&self, task: Option<&TaskId>) -> Usage {
+        let ledger = &self.state().position.ledger;
+        task.map_or(ledger.total, |task| ledger.of(task))
+    }
+
+    /// A run that cannot write down what it does must not go on doing it.
+    fn write(&self, state: &mut State, write: impl FnOnce(&mut Journal) -> Result<(), StoreError>) {
+        if let Some(Err(error)) = state.journal.as_mut().map(write) {
+            self.halt.stop_everything(Setback::from(error).0);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+}
+
+pub(crate) fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("paths were checked to be text, and maps have text keys")
+        + "\n"
+}

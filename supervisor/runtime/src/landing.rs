@@ -1,0 +1,141 @@
+//! Ends a run: lands its work if it has succeeded, and says what became of it.
+
+use ganger_context::conventions;
+use ganger_context::excerpt::clip;
+use ganger_engine::some_of;
+use ganger_protocol::event::{Kind, RunEnd};
+use ganger_protocol::plan::Work;
+use ganger_protocol::settings::Settings;
+use ganger_protocol::verdict::{Judgement, Reason, Verdict};
+use ganger_store::Standing;
+use ganger_workspace::{Landed, Landing, Summary, Tree};
+
+use crate::board::{Board, Card};
+use crate::error::Setback;
+use crate::journal::{Accepted, History};
+use crate::kept::held_tree;
+use crate::site::Site;
+
+pub(crate) fn is_success(verdict: Verdict, settings: &Settings) -> bool {
+    verdict == Verdict::Verified || (verdict == Verdict::Unverified && !settings.require_verified())
+}
+
+pub(crate) fn conflict(paths: &[String]) -> Setback {
+    let message =
+        format!("the work conflicts with edits made to {} during the run", some_of(paths));
+    Setback(Judgement::failed(Reason::Conflict, message))
+}
+
+/// `checked` is the tree on which the final checks ran, if the run got that far.
+pub(crate) async fn close(
+    site: &Site,
+    board: &Board,
+    judgement: Judgement,
+    checked: Option<Tree>,
+) -> RunEnd {
+    let mut end = RunEnd {
+        judgement,
+        text: board.answer(),
+        applied: false,
+        changed: Vec::new(),
+        ignored: Vec::new(),
+        left_behind: Vec::new(),
+        usage: site.recorder.usage(None),
+        hints: Vec::new(),
+    };
+    match settle(site, board, checked, &mut end).await {
+        Ok(standing) => drop(site.dir.set_standing(standing)),
+        Err(Setback(why)) if end.judgement.verdict.succeeded() => end.judgement = why,
+        Err(Setback(why)) => end.hints.push(why.message),
+    }
+    if end.judgement.reason == Reason::NoCheck
+        && site.settings().check.is_none()
+        && let Some(command) = conventions::test_command(site.project())
+    {
+        end.hints.push(format!("To have such work verified, add --check '{command}'."));
+    }
+    let workspace = site.workspace.clone();
+    tokio::task::spawn_blocking(move || workspace.tidy()).await.ok();
+    site.recorder.announce(Kind::RunEnd(end.clone()));
+    end
+}
+
+async fn settle(
+    site: &Site,
+    board: &Board,
+    checked: Option<Tree>,
+    end: &mut RunEnd,
+) -> Result<Standing, Setback> {
+    let all_accepted = board.all().iter().all(|card| card.accepted().is_some());
+    let trunk = site.trunk.lock().await.clone();
+    let held = if all_accepted { trunk.tree } else { held_tree(&History::read(&site.dir)?) };
+    let summary = site.files(move |workspace| workspace.summary(&held)).await?;
+    let holds_work =
+        !(summary.changed.is_empty() && summary.ignored.is_empty()) || summary.moved_refs;
+    end.changed = paths(&summary);
+    (end.ignored, end.left_behind) = (summary.ignored, summary.left_behind);
+    end.left_behind.extend(written_by_readers(site, board).await?);
+    if !holds_work {
+        let others_may = !all_accepted && board.all().len() > 1;
+        return Ok(if others_may { Standing::Kept } else { Standing::Empty });
+    }
+
+    site.recorder.sync();
+    let settings = site.settings();
+    let Some(tree) =
+        checked.filter(|_| is_success(end.judgement.verdict, settings) && settings.apply())
+    else {
+        return Ok(Standing::Kept);
+    };
+    if let Some(why) = site.halt.why() {
+        return Err(Setback(why.clone()));
+    }
+    if let Some(branch) = settings.branch.clone() {
+        let changing = board.accepted().filter(|(_, accepted)| !accepted.end.changed.is_empty());
+        let commits: Vec<_> =
+            changing.map(|(card, task)| (task.trunk.tree, commit_message(card, task))).collect();
+        end.hints.push(format!("The work is on the branch {branch}."));
+        site.files(move |workspace| workspace.land_branch(&branch, &commits))
+            .await
+            .inspect_err(|_| end.hints.clear())?;
+    } else {
+        let how = Landing { markers: false, git: board.all().len() == 1 };
+        match site.files(move |workspace| workspace.land(&tree, how)).await? {
+            Landed::Done(report) => end.hints.extend(report.notes),
+            Landed::Conflict(paths) => return Err(conflict(&paths)),
+        }
+        let install =
+            settings.setup.iter().filter(|_| trunk.manifests_changed()).chain(&trunk.install);
+        end.hints.extend(
+            install.take(1).map(|command| format!("Dependencies changed: run `{command}`.")),
+        );
+    }
+    end.applied = true;
+    Ok(Standing::Landed)
+}
+
+/// What read-only tasks wrote all the same.
+async fn written_by_readers(site: &Site, board: &Board) -> Result<Vec<String>, Setback> {
+    let readers = board.accepted().filter(|(card, _)| card.spec.read_only());
+    let mut written = Vec::new();
+    for changes in readers.map(|(_, accepted)| accepted.changes).collect::<Vec<_>>() {
+        let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
+        written
+            .extend(paths(&summary).into_iter().chain(summary.ignored).chain(summary.left_behind));
+    }
+    written.sort();
+    written.dedup();
+    Ok(written)
+}
+
+pub(crate) fn paths(summary: &Summary) -> Vec<String> {
+    summary.changed.iter().map(|changed| changed.path.clone()).collect()
+}
+
+fn commit_message(card: &Card, accepted: &Accepted) -> String {
+    let (Work::Prompt(work) | Work::Run(work)) = &card.spec.task.work;
+    let subject = format!("{}: {}", card.id(), work.trim().lines().next().unwrap_or_default());
+    let subject: String = subject.chars().take(72).collect();
+    let Judgement { verdict, reason, .. } = accepted.end.judgement;
+    format!("{subject}\n\n{}\n\nVerdict: {verdict} ({reason})\n", clip(work.trim(), 4000))
+}

@@ -1,0 +1,64 @@
+//! What all parts of one run share.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use ganger_models::Budget;
+use ganger_protocol::settings::Settings;
+use ganger_sandbox::Sandbox;
+use ganger_store::RunDir;
+use ganger_workspace::{OpenView, Start, Tree, Workspace};
+
+use crate::error::Setback;
+use crate::halt::Halt;
+use crate::journal::Recorder;
+use crate::resolve::{Resolver, Walls};
+use crate::setup::{Base, Setups};
+use crate::steering::Steering;
+use crate::{Order, Runtime};
+
+pub(crate) struct Site {
+    pub(crate) runtime: Runtime,
+    pub(crate) dir: RunDir,
+    pub(crate) order: Order,
+    pub(crate) resolver: Resolver,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) budget: Budget,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) halt: Halt,
+    pub(crate) steering: Steering,
+    pub(crate) setups: Setups,
+    /// The project with the changes of every accepted task. Held while one is merged.
+    pub(crate) trunk: tokio::sync::Mutex<Base>,
+    /// Held by a task that is mending a conflict, so that two do not undo each other's mending.
+    pub(crate) mending: tokio::sync::Mutex<()>,
+    /// The checks that have passed, each with the tree that it passed on.
+    pub(crate) passed: Mutex<HashSet<(String, Tree)>>,
+}
+
+impl Site {
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.resolver.settings
+    }
+
+    pub(crate) fn project(&self) -> &Path {
+        &self.resolver.project
+    }
+
+    /// Work on files blocks, so it runs beside the event loop.
+    pub(crate) async fn files<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Workspace) -> Result<T, ganger_workspace::Error> + Send + 'static,
+    ) -> Result<T, Setback> {
+        let workspace = self.workspace.clone();
+        let done = tokio::task::spawn_blocking(move || work(&workspace)).await;
+        Ok(done.expect("the workspace does not panic")?)
+    }
+
+    pub(crate) async fn view(&self, start: Start, walls: &Walls) -> Result<OpenView, Setback> {
+        let unhide: Vec<PathBuf> = walls.read.clone();
+        self.files(move |workspace| workspace.view(start, &unhide)).await
+    }
+}

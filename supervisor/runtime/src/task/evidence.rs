@@ -1,0 +1,171 @@
+//! Gathers the evidence that the verdict function asks for.
+
+use ganger_context::brief::{self, Exhibit};
+use ganger_context::conventions;
+use ganger_engine::some_of;
+use ganger_engine::verdict::{Evidence, Opinion, Ruling, Trial, judge};
+use ganger_protocol::event::Kind;
+use ganger_protocol::plan::Work;
+use ganger_protocol::value::Review;
+use ganger_protocol::verdict::{Judgement, StopReason};
+use ganger_workspace::{Globs, How, Summary};
+use serde_json::Value;
+
+use super::Race;
+use super::lane::{Done, Lane};
+use crate::check::Errand;
+use crate::error::Setback;
+use crate::resolve::TaskSpec;
+use crate::setup::Base;
+
+pub(super) struct Finding {
+    pub(super) judgement: Judgement,
+    /// The answer as JSON, where it fits the task's schema.
+    pub(super) output: Option<Value>,
+    pub(super) approved: bool,
+}
+
+impl From<Judgement> for Finding {
+    fn from(judgement: Judgement) -> Self {
+        Self { judgement, output: None, approved: false }
+    }
+}
+
+impl Lane<'_> {
+    pub(super) async fn judge(&self, done: &Done) -> Result<Finding, Setback> {
+        let Race { site, task, halt, .. } = self.race;
+        let spec = &*task.spec;
+        let errand = Errand {
+            settings: &spec.settings,
+            walls: &spec.walls,
+            halt,
+            origin: done.origin.clone(),
+        };
+        let (summary, work) = match spec.read_only() {
+            true => (&Summary::default(), done.base.clone()),
+            false => (&*done.summary, site.advance(&done.base, done.changes.tree(), &done.summary)),
+        };
+        let output = spec.schema.as_ref().map(|schema| schema.read(&done.ending.end.text));
+        let mut evidence = self.plain_to_see(done, summary).await?;
+        evidence.misfit = output.clone().and_then(Result::err);
+
+        let check = spec.settings.check.as_deref().unwrap_or_default();
+        let judgement = loop {
+            match judge(&evidence) {
+                Ruling::Final(judgement) => break judgement,
+                Ruling::NeedsCheck => {
+                    evidence.check = Some(site.check(&errand, check, &work).await?)
+                }
+                Ruling::NeedsCheckWithOldTests => {
+                    let (onto, from, tests) =
+                        (work.tree, done.base.tree, evidence.touched_tests.clone());
+                    let text = format!("checking again with {} as they were", some_of(&tests));
+                    site.recorder.emit(&done.origin, Kind::Notice { text });
+                    let tree = site
+                        .files(move |workspace| workspace.restore(&onto, &from, &tests))
+                        .await?;
+                    evidence.check_with_old_tests =
+                        Some(site.check(&errand, check, &work.with_tree(tree)).await?);
+                }
+                Ruling::NeedsOpinion => {
+                    evidence.opinion =
+                        Some(self.ask_reviewer(&errand, done, &work, &evidence).await?);
+                }
+            }
+        };
+        let approved = evidence.opinion == Some(Opinion::Approved);
+        Ok(Finding { judgement, output: output.and_then(Result::ok), approved })
+    }
+
+    /// The evidence that needs no command and no model.
+    async fn plain_to_see(&self, done: &Done, summary: &Summary) -> Result<Evidence, Setback> {
+        let Race { site, task, .. } = self.race;
+        let spec = &*task.spec;
+        let changed = || summary.changed.iter().map(|changed| &changed.path);
+        let promise_kept =
+            spec.writes.is_empty() || changed().any(|path| spec.writes.matches(path));
+        let by_agent = matches!(spec.task.work, Work::Prompt(_));
+        let (changes, finished) = (done.changes, done.ending.end.stop_reason == StopReason::Stop);
+        let unmended = match by_agent && finished && !summary.changed.is_empty() {
+            true => site.files(move |workspace| workspace.unresolved(&changes)).await?,
+            false => Vec::new(),
+        };
+        Ok(Evidence {
+            end: done.ending.end.clone(),
+            interruption: done.ending.interruption.clone(),
+            changed_something: !summary.changed.is_empty(),
+            protected: changed()
+                .chain(&summary.ignored_files)
+                .filter(|path| spec.protect.matches(path))
+                .cloned()
+                .collect(),
+            unkept_promise: spec.settings.writes.clone().filter(|_| !promise_kept),
+            unmended,
+            touched_tests: match &spec.settings.check {
+                Some(check) => touched_tests(spec, check, summary)?,
+                None => Vec::new(),
+            },
+            misfit: None,
+            check_by: spec.settings.check.as_ref().map(|_| task.author),
+            review: if spec.reviewer.is_empty() {
+                Review::Never
+            } else {
+                spec.settings.review.unwrap_or(Review::Auto)
+            },
+            check: None,
+            check_with_old_tests: None,
+            opinion: None,
+        })
+    }
+
+    async fn ask_reviewer(
+        &self,
+        errand: &Errand<'_>,
+        done: &Done,
+        work: &Base,
+        evidence: &Evidence,
+    ) -> Result<Opinion, Setback> {
+        let Race { site, task, .. } = self.race;
+        let changes = done.changes;
+        let diff = match evidence.changed_something {
+            true => site.files(move |workspace| workspace.diff_changes(&changes)).await?,
+            false => Vec::new(),
+        };
+        let mut findings = Vec::new();
+        if evidence.check.is_some() {
+            findings
+                .push("The supervisor ran the task's check on this work, and it passed.".into());
+        }
+        if let Some(Trial::Failed(why)) = &evidence.check_with_old_tests {
+            findings.push(brief::weakened_tests(&evidence.touched_tests, why));
+        }
+        let answer = &done.ending.end.text;
+        let exhibit = Exhibit {
+            assignment: &task.brief,
+            answer,
+            diff: &diff,
+            trail: Some(&self.trail),
+            findings: &findings,
+        };
+        site.review(errand, &task.spec.reviewer, exhibit.text(), work).await
+    }
+}
+
+/// The paths by which an agent could have made `check` easier to pass.
+pub(crate) fn touched_tests(
+    spec: &TaskSpec,
+    check: &str,
+    summary: &Summary,
+) -> Result<Vec<String>, Setback> {
+    let globs = spec.settings.tests.clone().unwrap_or_else(|| conventions::tests(check));
+    if matches!(spec.task.work, Work::Run(_)) || globs.is_empty() || summary.changed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (tests, runner_config) =
+        (Globs::new(&globs)?, Globs::new(&conventions::runner_config(check))?);
+    let touched = summary.changed.iter().filter(|changed| match changed.how {
+        How::Added => runner_config.matches(&changed.path),
+        How::Modified | How::Deleted => tests.matches(&changed.path),
+    });
+    Ok(touched.map(|changed| changed.path.clone()).collect())
+}

@@ -1,0 +1,188 @@
+//! Makes one attempt at a task: opens a view, lets the worker loose in it, and seals it.
+
+use std::sync::Arc;
+
+use ganger_context::{brief, system};
+use ganger_models::Session;
+use ganger_protocol::event::{Kind, Origin};
+use ganger_protocol::link::End;
+use ganger_protocol::usage::Usage;
+use ganger_protocol::verdict::{Judgement, Reason};
+use ganger_workspace::{ChangeSet, OpenView, Start};
+
+use super::Race;
+use super::lane::{Done, Lane, Opening};
+use crate::Order;
+use crate::attempt::{Attempt, Conversation, Ending, Inbox, Reporter, Sitting, Toolset};
+use crate::error::Setback;
+use crate::journal::{Opened, Record, Sealed};
+use crate::resolve::{Worker, WorkerKind};
+use crate::setup::Base;
+
+/// An attempt's files: how they start, and the journal's note of where they are.
+struct Bench {
+    start: Start,
+    view: OpenView,
+    opened: Opened,
+}
+
+impl Lane<'_> {
+    pub(super) async fn attempt(&mut self, opening: Opening) -> Result<Done, Setback> {
+        let Race { site, task, halt, .. } = self.race;
+        let worker = self.worker();
+        let continues = matches!(opening, Opening::Continue { .. });
+        let (base, carry, news) = match opening {
+            Opening::Continue { base, carry, feedback } => (base, carry, Some(feedback)),
+            Opening::Afresh { after } => {
+                (self.conversation, self.past_transcript, self.trail) = Default::default();
+                (site.trunk.lock().await.clone(), None, after.as_ref().map(brief::handover))
+            }
+        };
+        let setup = site.setup_for(&base).await?;
+        let setup = setup.map_err(|why| Setback(Judgement::failed(Reason::SetupFailed, why)))?;
+        let start = Start { tree: base.tree, carry, setup };
+        let view = site.view(start, &worker.walls).await?;
+        let number = self.race.next_attempt();
+        let opened = Opened {
+            attempt: number,
+            worker: worker.name.clone(),
+            base,
+            view: view.id(),
+            continues,
+        };
+        self.note(&opened);
+        let mut bench = Bench { start, view, opened };
+
+        let trail = std::mem::take(&mut self.trail);
+        let (reporter, mut inbox) = Reporter::new(&site.recorder, self.origin(number), trail);
+        reporter.emit(Kind::AttemptStart { worker: worker.name.clone() });
+        let attempt = Attempt::new(site, &task.spec.settings, &worker.walls, halt, reporter);
+        let session = attempt.session(&worker.models);
+        let ending =
+            self.perform(&attempt, &worker, session.as_ref(), &mut bench, &mut inbox, news).await;
+        drop(inbox);
+        let End { stop_reason, error_message, .. } = ending.end.clone();
+        let usage = session.map_or_else(Usage::default, |session| session.usage());
+        attempt.reporter.emit(Kind::AttemptEnd { stop_reason, error_message, usage });
+        self.trail = attempt.reporter.take_trail();
+
+        let (Bench { view, opened, .. }, writes) = (bench, task.spec.writes.clone());
+        let changes = site.files(move |workspace| workspace.seal(view, &writes)).await?;
+        let sealed = Sealed { end: ending.end.clone(), changes };
+        site.recorder.record(&Record::Sealed { lane: self.id.clone(), sealed });
+        self.done(number, opened.worker, opened.base, ending, changes).await
+    }
+
+    pub(super) async fn done(
+        &self,
+        attempt: u32,
+        worker: String,
+        base: Base,
+        ending: Ending,
+        changes: ChangeSet,
+    ) -> Result<Done, Setback> {
+        let summary =
+            Arc::new(self.race.site.files(move |workspace| workspace.describe(&changes)).await?);
+        Ok(Done { origin: self.origin(attempt), worker, base, ending, changes, summary })
+    }
+
+    /// `news` is what an agent has to know of the attempt before.
+    async fn perform(
+        &mut self,
+        attempt: &Attempt<'_>,
+        worker: &Worker,
+        session: Option<&Session>,
+        bench: &mut Bench,
+        inbox: &mut Inbox,
+        news: Option<String>,
+    ) -> Ending {
+        let Race { site, task, .. } = self.race;
+        let view = bench.view.mounts();
+        let whole_prompt = || match &news {
+            Some(news) => format!("{}\n\n{news}", task.brief),
+            None => task.brief.clone(),
+        };
+        if !matches!(worker.kind, WorkerKind::Shell(_)) {
+            site.steering.enrol(&self.id.task, attempt.reporter.inbox.clone());
+        }
+        let ending = match (&worker.kind, &site.order) {
+            (WorkerKind::Shell(_), Order::Exec(argv)) => attempt.exec(view, argv, session).await,
+            (WorkerKind::Shell(command), _) => attempt.shell(view, command).await,
+            (WorkerKind::Linked(linked), _) => {
+                attempt.reporter.emit(Kind::Prompt { text: whole_prompt() });
+                let assignment = attempt.assignment(whole_prompt(), task.spec.read_only());
+                attempt.linked(view, linked, assignment, session, inbox).await
+            }
+            (WorkerKind::Native, _) => {
+                let heard_before = self.conversation.is_some() || !self.past_transcript.is_empty();
+                let prompt = news.clone().filter(|_| heard_before).unwrap_or_else(whole_prompt);
+                let mut conversation =
+                    self.conversation.take().unwrap_or_else(|| self.new_conversation());
+                conversation.drop_pending_calls();
+                conversation.say(&attempt.reporter, prompt);
+                let session = session.expect("the native worker is resolved with a model");
+                let lane = Some(&self.id);
+                let sitting = Sitting {
+                    session,
+                    conversation: &mut conversation,
+                    inbox,
+                    lane,
+                    submission: None,
+                    revert: None,
+                };
+                let ending = self.converse(attempt, sitting, bench).await;
+                self.conversation = Some(conversation);
+                Ok(ending)
+            }
+        };
+        ending.unwrap_or_else(Ending::from)
+    }
+
+    /// A view cannot be emptied from inside, so `revert_turn` moves the conversation to a new one.
+    async fn converse(
+        &self,
+        attempt: &Attempt<'_>,
+        mut sitting: Sitting<'_>,
+        bench: &mut Bench,
+    ) -> Ending {
+        loop {
+            let ending = attempt
+                .native(bench.view.mounts(), &mut sitting)
+                .await
+                .unwrap_or_else(Ending::from);
+            let Some(call) = sitting.revert.take().filter(|_| ending.interruption.is_none()) else {
+                return ending;
+            };
+            let (ok, output) = match self.race.site.view(bench.start, &self.worker().walls).await {
+                Ok(view) => {
+                    bench.opened =
+                        Opened { view: view.id(), continues: true, ..bench.opened.clone() };
+                    self.note(&bench.opened);
+                    self.race.site.workspace.discard(std::mem::replace(&mut bench.view, view));
+                    (true, brief::reverted(bench.start.carry.is_some()).to_owned())
+                }
+                Err(Setback(why)) => (false, format!("Nothing was taken back: {}", why.message)),
+            };
+            sitting.conversation.answer(&attempt.reporter, call, ok, &output);
+        }
+    }
+
+    fn new_conversation(&mut self) -> Conversation {
+        let Race { site, task, .. } = self.race;
+        let toolset =
+            if task.spec.read_only() { Toolset::Investigating } else { Toolset::Everything };
+        let past = std::mem::take(&mut self.past_transcript);
+        Conversation::new(system::prompt(None, site.project()), toolset, None, past)
+    }
+
+    fn note(&self, opened: &Opened) {
+        self.race
+            .site
+            .recorder
+            .record(&Record::Opened { lane: self.id.clone(), opened: opened.clone() });
+    }
+
+    fn origin(&self, attempt: u32) -> Origin {
+        Origin { task: Some(self.id.task.clone()), attempt: Some(attempt), role: None }
+    }
+}
