@@ -1,1 +1,40 @@
+//! The command line: arguments, settings, and all that is printed. No other part of the supervisor
+//! prints or reads the environment.
 
+mod args;
+mod commands;
+mod config;
+mod drive;
+mod error;
+mod flags;
+mod here;
+mod input;
+mod plan_file;
+mod screen;
+mod signals;
+mod watch;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crate::args::Cli;
+use crate::error::{Error, Result};
+
+pub fn main() -> ExitCode {
+    let status = run(Cli::read()).unwrap_or_else(|error| {
+        if !error.message.is_empty() {
+            screen::error(&error.message);
+        }
+        error.status
+    });
+    status.into()
+}
+
+fn run(cli: Cli) -> Result<u8> {
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let tokio = tokio.map_err(Error::at("cannot start"))?;
+    let status = tokio.block_on(cli.run());
+    // A name lookup that hangs must not keep the process.
+    tokio.shutdown_timeout(Duration::from_secs(1));
+    status
+}

@@ -1,0 +1,154 @@
+//! The shape of the command line, and the way from it to a command.
+
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+
+use crate::commands::*;
+use crate::error::{Result, status};
+use crate::flags::Flags;
+use crate::here::Here;
+
+const EXAMPLES: &str = "\
+Examples:
+  ganger -p 'Fix the failing test' --check 'cargo test'
+  ganger team 'Add CSV export, with tests and docs'
+  ganger run plan.yaml
+  ganger exec -- npm test";
+
+/// Hand a goal to a team of sandboxed coding agents, and get back only what passed
+#[derive(Debug, Parser)]
+#[command(name = "ganger", version, args_override_self = true, after_help = EXAMPLES)]
+#[command(override_usage = "ganger -p <TEXT> [OPTIONS]\n       ganger <COMMAND> [OPTIONS]")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Give one agent one task; `-` reads it from standard input
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// The project, if not the working directory
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    project: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+// Deferred, so that only the command which was named has its flags built.
+#[derive(Debug, Subcommand)]
+#[command(defer = true)]
+enum Command {
+    /// Have a model plan a goal as tasks, and run them
+    Plan(plan::Args),
+    /// Like `plan`, with a reviewer on every task
+    Team(team::Args),
+    /// Run a plan file
+    Run(run::Args),
+    /// Run one command as a worker would run it
+    Exec(exec::Args),
+    /// List this project's runs
+    Runs(runs::Args),
+    /// Explain a run's verdicts, or print a task's transcript
+    Show(show::Args),
+    /// Print a run's changes as a patch
+    Diff(diff::Args),
+    /// Land the work that a run holds
+    Apply(apply::Args),
+    /// Take a landed run back, and keep later edits
+    Undo(undo::Args),
+    /// Go on with a run that did not succeed
+    Resume(resume::Args),
+    /// Stop a run, and keep its work
+    Cancel(cancel::Args),
+    /// Send a message to a running worker
+    Steer(steer::Args),
+    /// Show what a run and this project have spent
+    Cost(cost::Args),
+    /// Delete finished runs
+    Clean(clean::Args),
+    /// Accept this project's config and .env as they are now
+    Trust(trust::Args),
+    /// Try the sandbox, the settings and the model on this machine
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+// What every command that starts work takes.
+#[derive(Debug, Default, PartialEq, clap::Args)]
+pub(crate) struct Options {
+    /// Print one JSON object a line, and nothing else
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Accept the project's config and .env, this once
+    #[arg(long)]
+    pub(crate) trust: bool,
+    #[command(flatten)]
+    pub(crate) flags: Flags,
+}
+
+// What every command about an earlier run takes.
+#[derive(Debug, clap::Args)]
+pub(crate) struct WhichRun {
+    /// A run's id [default: this project's latest]
+    #[arg(value_name = "RUN")]
+    pub(crate) id: Option<String>,
+}
+
+impl Cli {
+    /// Exits for `--help`, and with status 2 for a command line that makes no sense.
+    pub(crate) fn read() -> Self {
+        let cli = Self::parse();
+        let (kind, fault) = match (&cli.command, &cli.prompt) {
+            (Some(_), Some(_)) => (ErrorKind::ArgumentConflict, "give -p or a command, not both"),
+            (_, None) if cli.options == Options::default() => return cli,
+            (Some(_), None) => (ErrorKind::ArgumentConflict, "put the options after the command"),
+            (None, None) => (ErrorKind::MissingSubcommand, "give a task with -p, or a command"),
+            (None, Some(_)) => return cli,
+        };
+        Self::command().error(kind, fault).exit()
+    }
+
+    pub(crate) async fn run(self) -> Result<u8> {
+        let here = || Here::find(self.project.as_deref());
+        match (self.command, self.prompt) {
+            (Some(command), _) => command.run(here).await,
+            (None, Some(prompt)) => ask::run(&prompt, &self.options, &here()?).await,
+            (None, None) => Ok(Self::command().print_help().map(|()| status::OK)?),
+        }
+    }
+}
+
+impl Command {
+    async fn run(self, here: impl Fn() -> Result<Here>) -> Result<u8> {
+        match self {
+            Self::Plan(args) => args.run(&here()?).await,
+            Self::Team(args) => args.run(&here()?).await,
+            Self::Run(args) => args.run(&here()?).await,
+            Self::Exec(args) => args.run(&here()?).await,
+            Self::Runs(args) => args.run(&here()?),
+            Self::Show(args) => args.run(&here()?),
+            Self::Diff(args) => args.run(&here()?),
+            Self::Apply(args) => args.run(&here()?),
+            Self::Undo(args) => args.run(&here()?),
+            Self::Resume(args) => args.run(&here()?).await,
+            Self::Cancel(args) => args.run(&here()?),
+            Self::Steer(args) => args.run(&here()?),
+            Self::Cost(args) => args.run(&here()?),
+            Self::Clean(args) => args.run(&here()?),
+            Self::Trust(args) => args.run(&here()?),
+            Self::Doctor(args) => args.run(&here()?).await,
+            Self::Completions(args) => args.run(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_of_a_command_collide() {
+        Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,20 @@
+//! One file for each command: its arguments, and what it does. Each returns an exit status.
+
+pub(crate) mod apply;
+pub(crate) mod ask;
+pub(crate) mod cancel;
+pub(crate) mod clean;
+pub(crate) mod completions;
+pub(crate) mod cost;
+pub(crate) mod diff;
+pub(crate) mod doctor;
+pub(crate) mod exec;
+pub(crate) mod plan;
+pub(crate) mod resume;
+pub(crate) mod run;
+pub(crate) mod runs;
+pub(crate) mod show;
+pub(crate) mod steer;
+pub(crate) mod team;
+pub(crate) mod trust;
+pub(crate) mod undo;

@@ -1,0 +1,47 @@
+use ganger_protocol::plan::TaskId;
+use ganger_runtime::Applied;
+
+use crate::args::WhichRun;
+use crate::error::{Error, Result, status};
+use crate::here::Here;
+use crate::screen::{self, text::some_of};
+
+const LISTED_PATHS: usize = 20;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    which: WhichRun,
+    /// Only this task's changes, accepted or not
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Land a conflict too, with markers
+    #[arg(long)]
+    merge: bool,
+}
+
+impl Args {
+    pub(crate) fn run(self, here: &Here) -> Result<u8> {
+        let kept = here.runtime.kept(&here.run(&self.which)?)?;
+        match kept.apply(self.task.as_deref().map(TaskId::from).as_ref(), self.merge) {
+            Err(conflict @ ganger_runtime::Error::Conflict(_)) if !self.merge => {
+                Err(Error::failed(format_args!("{conflict}; --merge lands it with markers")))
+            }
+            applied => report("landed", &applied?),
+        }
+    }
+}
+
+/// Markers are a failure, as they are for `git merge`: a script must not go on over them.
+pub(super) fn report(done: &str, applied: &Applied) -> Result<u8> {
+    match some_of(&applied.paths, LISTED_PATHS) {
+        paths if paths.is_empty() => screen::note("no file had to change"),
+        paths => screen::note(format_args!("{done}: {paths}")),
+    }
+    applied.notes.iter().for_each(screen::note);
+    if applied.marked.is_empty() {
+        return Ok(status::OK);
+    }
+    screen::note(format_args!("resolve the conflict markers in {}", applied.marked.join(", ")));
+    Ok(status::FAILED)
+}

@@ -1,0 +1,159 @@
+//! Takes a run from its start to an exit status.
+
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use ganger_protocol::event::Event;
+use ganger_protocol::settings::Settings;
+use ganger_protocol::verdict::Verdict;
+use ganger_runtime::{Context, Observer, Order, Outcome, Run};
+use ganger_store::prune::{self, Limits};
+use ganger_store::RunDir;
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use crate::args::Options;
+use crate::config;
+use crate::error::{Error, Result, status};
+use crate::here::Here;
+use crate::signals::Signals;
+use crate::watch::{Stage, Watcher};
+
+const FRAME: Duration = Duration::from_millis(80);
+/// One stop often arrives twice: from a wrapper, and through the process group.
+const ECHO: Duration = Duration::from_secs(1);
+/// How long a signalled run waits for a reader that is not reading.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Carries out an order, and says how it went.
+pub(crate) async fn order(order: Order, options: &Options, here: &Here) -> Result<u8> {
+    start(order, options, here).await?.close().await
+}
+
+pub(crate) async fn start(order: Order, options: &Options, here: &Here) -> Result<Ended> {
+    let context = match &order {
+        Order::Run { plan, .. } => config::context(here, options, &plan.settings)?,
+        _ => config::context(here, options, &Settings::default())?,
+    };
+    let stage = if matches!(order, Order::Exec(_)) { Stage::Command } else { Stage::Ganger };
+    let driver = Driver::new(options.json, stage, &context)?;
+    let run = here.runtime.start(order, context, driver.observer()).await?;
+    driver.drive(run, here).await
+}
+
+pub(crate) async fn resume(
+    run: &RunDir,
+    context: Context,
+    (json, stage): (bool, Stage),
+    here: &Here,
+) -> Result<u8> {
+    let driver = Driver::new(json, stage, &context)?;
+    let run = here.runtime.resume(run, context, driver.observer()).await?;
+    driver.drive(run, here).await?.close().await
+}
+
+struct Driver {
+    watcher: Arc<Mutex<Option<Watcher>>>,
+    signals: Signals,
+    /// The exit status that the first signal calls for, and when it came.
+    signalled: Option<(u8, Instant)>,
+    keep: Limits,
+}
+
+/// A run that has ended, and has yet to say so.
+pub(crate) struct Ended {
+    pub(crate) outcome: Outcome,
+    status: u8,
+    driver: Driver,
+    pruning: Option<JoinHandle<()>>,
+}
+
+impl Driver {
+    fn new(json: bool, stage: Stage, context: &Context) -> Result<Self> {
+        // Not a plan's: these limits reach the runs of every project.
+        let settings = context.settings.overlaid(&context.flags);
+        Ok(Self {
+            signals: Signals::catch().map_err(Error::at("cannot catch signals"))?,
+            watcher: Arc::new(Mutex::new(Some(Watcher::new(json, stage)?))),
+            signalled: None,
+            keep: Limits { age: settings.keep_for(), size: settings.keep_size().0 },
+        })
+    }
+
+    fn observer(&self) -> impl Observer {
+        let watcher = self.watcher.clone();
+        move |event: &Event, json: &str| {
+            lock(&watcher).iter_mut().for_each(|watcher| watcher.observe(event, json));
+        }
+    }
+
+    async fn drive(mut self, run: Run, here: &Here) -> Result<Ended> {
+        let pruning = self.prune_meanwhile(here);
+        let (control, require_verified) = (run.control(), run.settings().require_verified());
+        let live = lock(&self.watcher).as_ref().is_some_and(Watcher::is_live);
+        let mut frames = interval(FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut finish = Box::pin(run.finish());
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut finish => break outcome,
+                _ = frames.tick(), if live => lock(&self.watcher).iter().for_each(Watcher::redraw),
+                status = self.signals.next() => {
+                    if self.signalled.get_or_insert((status, Instant::now())).1.elapsed() > ECHO {
+                        let message = "stopped at once; `ganger resume` goes on".into();
+                        return Err(Error { status, message });
+                    }
+                    control.cancel();
+                }
+            }
+        };
+        let status = self.status(&outcome, require_verified);
+        Ok(Ended { outcome, status, driver: self, pruning })
+    }
+
+    fn status(&self, outcome: &Outcome, require_verified: bool) -> u8 {
+        match (outcome.end.judgement.verdict, outcome.status) {
+            (Verdict::Cancelled, _) => self.signalled.map_or(status::TERMINATED, |(status, _)| status),
+            (Verdict::Paused, _) => status::PAUSED,
+            (_, Some(own @ 1..)) => u8::try_from(own).unwrap_or(status::FAILED),
+            (Verdict::Unverified, _) if require_verified && outcome.plan.is_none() => status::FAILED,
+            (Verdict::Verified | Verdict::Unverified, _) => status::OK,
+            (Verdict::Failed | Verdict::Skipped, _) => status::FAILED,
+        }
+    }
+
+    fn prune_meanwhile(&self, here: &Here) -> Option<JoinHandle<()>> {
+        let (store, keep) = (here.runtime.store().clone(), self.keep);
+        // What cannot be pruned now is tried again in an hour.
+        let prune = move || drop(prune::prune(&store, keep));
+        prune::take_turn(&here.host().state).then(|| thread::spawn(prune))
+    }
+}
+
+impl Ended {
+    pub(crate) async fn close(self) -> Result<u8> {
+        let Self { outcome, status, mut driver, pruning } = self;
+        let Some(watcher) = lock(&driver.watcher).take() else { return Ok(status) };
+        let written = tokio::select! {
+            written = watcher.close(&outcome.end) => written,
+            status = driver.signals.next(), if driver.signalled.is_none() => return Ok(status),
+            () = sleep(LAST_WORDS), if driver.signalled.is_some() => return Ok(status),
+        };
+        if let Some(pruning) = pruning.filter(|_| driver.signalled.is_none()) {
+            pruning.join().ok();
+        }
+        match written {
+            // A reader that left did not want the rest. One that is short of it must be told.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::failed(format_args!(
+                "the run is {}, but its output could not be written: {error}; `ganger show` has it",
+                outcome.end.judgement.verdict
+            ))),
+            _ => Ok(status),
+        }
+    }
+}
+
+fn lock(watcher: &Mutex<Option<Watcher>>) -> MutexGuard<'_, Option<Watcher>> {
+    watcher.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,94 @@
+//! Plans as files: YAML, or JSON.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use bytesize::ByteSize;
+use ganger_protocol::plan::Plan;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::input;
+
+const MAX_PLAN: ByteSize = ByteSize::mib(16);
+
+/// `-` is standard input.
+pub(crate) fn read(path: &Path) -> Result<Plan> {
+    if path == Path::new("-") {
+        return parse(&input::standard_input()?).map_err(Error::at("standard input"));
+    }
+    let text = File::open(path).and_then(|file| input::read_text(file, MAX_PLAN));
+    parse(&text.map_err(Error::at(path.display()))?).map_err(Error::at(path.display()))
+}
+
+fn parse(text: &str) -> std::result::Result<Plan, String> {
+    // YAML holds JSON, but JSON's own parser is many times faster.
+    let value: Value = serde_json::from_str(text).or_else(|_| {
+        let options = serde_saphyr::options! {
+            // So that `run: yes` and `id: n` stay what they say.
+            strict_booleans: true,
+            leading_zero_numbers_as_strings: true,
+            with_snippet: false,
+            // Many tasks may share one anchor. What aliases expand to stays bounded.
+            budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+        };
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
+    })?;
+    Plan::try_from(value).map_err(|error| error.to_string())
+}
+
+/// JSON if the name says so, and otherwise YAML.
+pub(crate) fn text(plan: &Plan, path: &Path) -> io::Result<String> {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        Ok(serde_json::to_string_pretty(plan)? + "\n")
+    } else {
+        serde_saphyr::to_string(plan).map_err(io::Error::other)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ganger_protocol::plan::Work;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_saved_plan_reads_back_the_same() {
+        let prompts = ["no", " two\n\nlines: #1 \n", "1.10", "null", &"a long  line ".repeat(40)];
+        let tasks: Vec<_> = (prompts.iter().enumerate())
+            .map(|(n, prompt)| json!({"id": format!("0{n}"), "prompt": prompt, "writes": ["*.rs"]}))
+            .collect();
+        let plan = Plan::try_from(json!({"check": "true", "tasks": tasks})).unwrap();
+        for name in ["plan.yaml", "plan.json"] {
+            assert_eq!(parse(&text(&plan, Path::new(name)).unwrap()), Ok(plan.clone()), "{name}");
+        }
+    }
+
+    #[test]
+    fn words_that_old_yaml_took_for_booleans_stay_words() {
+        let plan = parse("apply: no\ntasks: [{id: n, run: yes}, {id: 01, run: x}]").unwrap();
+        assert_eq!(plan.settings.apply, Some(false));
+        assert_eq!(plan.tasks[0].work, Work::Run("yes".into()));
+        assert_eq!([plan.tasks[0].id.as_str(), plan.tasks[1].id.as_str()], ["n", "01"]);
+    }
+
+    #[test]
+    fn ten_thousand_tasks_may_share_an_anchor() {
+        let tasks: String = (1..10_000).map(|n| format!("- {{<<: *first, id: t{n}}}\n")).collect();
+        let plan = parse(&format!("tasks:\n- &first {{id: t0, run: make}}\n{tasks}")).unwrap();
+        assert_eq!(plan.tasks.len(), 10_000);
+    }
+
+    #[test]
+    fn aliases_that_multiply_are_refused() {
+        let levels = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
+        let nested = format!("a0: &a0 [x]\n{}", levels.collect::<String>());
+        let wide = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(40_000));
+        for bomb in [nested, wide] {
+            let error = parse(&bomb).unwrap_err();
+            assert!(!error.contains("unknown key"), "it was expanded: {error}");
+        }
+    }
+}

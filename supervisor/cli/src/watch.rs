@@ -1,0 +1,147 @@
+//! Shows a run while it goes, without ever making it wait.
+
+use std::io;
+use std::os::fd::AsFd;
+
+use ganger_protocol::event::{Event, Kind, RunEnd};
+use ganger_protocol::verdict::{Reason, Verdict};
+
+use crate::screen::live::{Live, WIPE};
+use crate::screen::outlet::Outlet;
+use crate::screen::progress::{Detail, Progress};
+use crate::screen::summary::{Summary, fact};
+use crate::screen::{self, Look, joined};
+
+/// Who has standard output while the run goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Ganger,
+    /// That of `ganger exec`.
+    Command,
+}
+
+pub(crate) enum Watcher {
+    /// Events on standard output.
+    Json(Outlet),
+    /// Progress on standard error, and then the answer on standard output.
+    Person(Box<Person>),
+    /// Nothing but what went wrong, once the command has ended.
+    Quiet(Box<Summary>),
+}
+
+pub(crate) struct Person {
+    outlet: Outlet,
+    progress: Progress,
+    summary: Summary,
+    /// On a terminal.
+    live: Option<Live>,
+}
+
+impl Watcher {
+    pub(crate) fn new(json: bool, stage: Stage) -> io::Result<Self> {
+        Ok(match (json, stage) {
+            (true, _) => {
+                let events = io::stdout().as_fd().try_clone_to_owned()?;
+                if stage == Stage::Command {
+                    // The command's output must not mix with the events.
+                    nix::unistd::dup2_stdout(io::stderr())?;
+                }
+                Self::Json(Outlet::open(events))
+            }
+            (false, Stage::Command) => Self::Quiet(Box::default()),
+            (false, Stage::Ganger) => {
+                let look = Look::of_stderr();
+                let live = (look.width.is_some() && !console::is_dumb()).then(Live::new);
+                let detail = if live.is_some() { Detail::Results } else { Detail::EveryStep };
+                let (outlet, progress) = (Outlet::open(io::stderr()), Progress::new(look, detail));
+                Self::Person(Box::new(Person { outlet, progress, summary: Summary::default(), live }))
+            }
+        })
+    }
+
+    pub(crate) fn observe(&mut self, event: &Event, json: &str) {
+        match self {
+            Self::Json(outlet) => outlet.write(json.as_bytes()),
+            Self::Quiet(summary) => summary.observe(event),
+            Self::Person(person) => {
+                person.summary.observe(event);
+                person.live.iter_mut().for_each(|live| live.observe(event));
+                let lines = person.progress.lines(event);
+                if let Kind::RunEnd(_) = event.kind {
+                    person.print(lines);
+                    person.live = None;
+                } else if !lines.is_empty() {
+                    person.print(lines);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self, Self::Person(person) if person.live.is_some())
+    }
+
+    pub(crate) fn redraw(&self) {
+        if let Self::Person(person) = self
+            && let Some(live) = person.live.as_ref().filter(|_| !person.outlet.is_behind())
+        {
+            person.outlet.write(live.frame(&person.progress).as_bytes());
+        }
+    }
+
+    /// Says how the run ended, and waits until all has been read. An error is about standard output.
+    pub(crate) async fn close(self, end: &RunEnd) -> io::Result<()> {
+        let look = Look::of_stderr();
+        match self {
+            Self::Json(outlet) => outlet.close().await,
+            Self::Quiet(summary) => {
+                let judged = !matches!(end.judgement.reason, Reason::StopReason | Reason::Interrupted);
+                let failed = judged && !end.judgement.verdict.succeeded();
+                let lines = if failed { summary.lines(look) } else { summary.refusals(look) };
+                say(io::stderr(), joined(lines).into()).await.or(Ok(()))
+            }
+            Self::Person(person) => {
+                person.outlet.close().await.ok();
+                let answer = end.text.trim_end().to_owned() + "\n";
+                let answer = if answer == "\n" { String::new() } else { answer };
+                let answered = say(io::stdout(), screen::for_stdout(answer.into())).await;
+                let steps = next_steps(end).map(|step| fact(look, "next", step));
+                let lines = [String::new()].into_iter().chain(person.summary.lines(look));
+                say(io::stderr(), joined(lines.chain(steps)).into()).await.ok();
+                answered
+            }
+        }
+    }
+}
+
+impl Person {
+    /// The live lines come back with the next redraw, however many lines arrive before it.
+    fn print(&self, lines: Vec<String>) {
+        let wipe = if self.live.is_some() { WIPE } else { "" };
+        self.outlet.write((wipe.to_owned() + &joined(lines)).as_bytes());
+    }
+}
+
+async fn say(stream: impl AsFd + Send + 'static, bytes: Vec<u8>) -> io::Result<()> {
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    let outlet = Outlet::open(stream);
+    outlet.write(&bytes);
+    outlet.close().await
+}
+
+fn next_steps(end: &RunEnd) -> impl Iterator<Item = &'static str> {
+    let held = match end.judgement.reason {
+        _ if end.applied || end.changed.is_empty() => None,
+        Reason::Conflict => Some("`ganger apply --merge` lands the work with conflict markers"),
+        _ => Some("`ganger diff` shows the work, and `ganger apply` lands it"),
+    };
+    let onward = match (end.judgement.verdict, end.judgement.reason) {
+        (Verdict::Verified | Verdict::Unverified, _) => None,
+        (_, Reason::Budget) => Some("`ganger resume` goes on, given a higher limit"),
+        (Verdict::Paused | Verdict::Cancelled, _) => Some("`ganger resume` goes on from here"),
+        _ => Some("`ganger show` gives the evidence, and `ganger resume` tries again"),
+    };
+    held.into_iter().chain(onward)
+}
