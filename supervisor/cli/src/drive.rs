@@ -9,8 +9,8 @@ use ganger_protocol::event::Event;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::Verdict;
 use ganger_runtime::{Context, Observer, Order, Outcome, Run};
-use ganger_store::prune::{self, Limits};
 use ganger_store::RunDir;
+use ganger_store::prune::{self, Limits};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::args::Options;
@@ -114,10 +114,14 @@ impl Driver {
 
     fn status(&self, outcome: &Outcome, require_verified: bool) -> u8 {
         match (outcome.end.judgement.verdict, outcome.status) {
-            (Verdict::Cancelled, _) => self.signalled.map_or(status::TERMINATED, |(status, _)| status),
+            (Verdict::Cancelled, _) => {
+                self.signalled.map_or(status::TERMINATED, |(status, _)| status)
+            }
             (Verdict::Paused, _) => status::PAUSED,
             (_, Some(own @ 1..)) => u8::try_from(own).unwrap_or(status::FAILED),
-            (Verdict::Unverified, _) if require_verified && outcome.plan.is_none() => status::FAILED,
+            (Verdict::Unverified, _) if require_verified && outcome.plan.is_none() => {
+                status::FAILED
+            }
             (Verdict::Verified | Verdict::Unverified, _) => status::OK,
             (Verdict::Failed | Verdict::Skipped, _) => status::FAILED,
         }
@@ -136,7 +140,7 @@ impl Ended {
         let Self { outcome, status, mut driver, pruning } = self;
         let Some(watcher) = lock(&driver.watcher).take() else { return Ok(status) };
         let written = tokio::select! {
-            written = watcher.close(&outcome.end) => written,
+            written = watcher.close(&outcome) => written,
             status = driver.signals.next(), if driver.signalled.is_none() => return Ok(status),
             () = sleep(LAST_WORDS), if driver.signalled.is_some() => return Ok(status),
         };
@@ -145,10 +149,12 @@ impl Ended {
         }
         match written {
             // A reader that left did not want the rest. One that is short of it must be told.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::failed(format_args!(
-                "the run is {}, but its output could not be written: {error}; `ganger show` has it",
-                outcome.end.judgement.verdict
-            ))),
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::failed(format_args!(
+                    "the run is {}, but its output could not be written: {error}; `ganger show` has it",
+                    outcome.end.judgement.verdict
+                )))
+            }
             _ => Ok(status),
         }
     }

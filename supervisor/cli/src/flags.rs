@@ -67,9 +67,11 @@ fn flag(key: &Key, default: Option<&Value>) -> Arg {
     match key.shape {
         Shape::Switch => flag.action(ArgAction::SetTrue),
         // With `=`, so that `--review GOAL` does not take the goal for its value.
-        Shape::One(value) if is_switch(key) => {
-            flag.value_name(value).num_args(0..=1).require_equals(true).default_missing_value("true")
-        }
+        Shape::One(value) if is_switch(key) => flag
+            .value_name(value)
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true"),
         Shape::One(value) => flag.value_name(value).value_hint(completion(value)),
         Shape::Many(value) => {
             flag.value_name(value).value_hint(completion(value)).action(ArgAction::Append)

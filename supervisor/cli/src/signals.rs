@@ -22,7 +22,8 @@ impl Signals {
     pub(crate) async fn next(&mut self) -> u8 {
         poll_fn(|context| {
             let mut signals = self.0.iter_mut();
-            let arrived = signals.find_map(|(n, signal)| signal.poll_recv(context).is_ready().then_some(*n));
+            let arrived =
+                signals.find_map(|(n, signal)| signal.poll_recv(context).is_ready().then_some(*n));
             arrived.map_or(Poll::Pending, |number| Poll::Ready(128 + number as u8))
         })
         .await

@@ -5,12 +5,13 @@ use std::os::fd::AsFd;
 
 use ganger_protocol::event::{Event, Kind, RunEnd};
 use ganger_protocol::verdict::{Reason, Verdict};
+use ganger_runtime::Outcome;
 
 use crate::screen::live::{Live, WIPE};
 use crate::screen::outlet::Outlet;
 use crate::screen::progress::{Detail, Progress};
 use crate::screen::summary::{Summary, fact};
-use crate::screen::{self, Look, joined};
+use crate::screen::{self, Look, Tone, joined};
 
 /// Who has standard output while the run goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +55,12 @@ impl Watcher {
                 let live = (look.width.is_some() && !console::is_dumb()).then(Live::new);
                 let detail = if live.is_some() { Detail::Results } else { Detail::EveryStep };
                 let (outlet, progress) = (Outlet::open(io::stderr()), Progress::new(look, detail));
-                Self::Person(Box::new(Person { outlet, progress, summary: Summary::default(), live }))
+                Self::Person(Box::new(Person {
+                    outlet,
+                    progress,
+                    summary: Summary::default(),
+                    live,
+                }))
             }
         })
     }
@@ -90,14 +96,22 @@ impl Watcher {
     }
 
     /// Says how the run ended, and waits until all has been read. An error is about standard output.
-    pub(crate) async fn close(self, end: &RunEnd) -> io::Result<()> {
-        let look = Look::of_stderr();
+    pub(crate) async fn close(self, outcome: &Outcome) -> io::Result<()> {
+        let (end, look) = (&outcome.end, Look::of_stderr());
         match self {
             Self::Json(outlet) => outlet.close().await,
             Self::Quiet(summary) => {
-                let judged = !matches!(end.judgement.reason, Reason::StopReason | Reason::Interrupted);
-                let failed = judged && !end.judgement.verdict.succeeded();
-                let lines = if failed { summary.lines(look) } else { summary.refusals(look) };
+                let lines = match (end.judgement.verdict, outcome.status) {
+                    (Verdict::Failed, Some(126 | 127))
+                    | (Verdict::Failed | Verdict::Paused, None) => {
+                        let why =
+                            look.paint(Tone::Plain, format!("ganger: {}", end.judgement.message));
+                        [vec![why], summary.refusals(look)].concat()
+                    }
+                    // The command did its part, and its changes were not accepted.
+                    (Verdict::Failed, Some(0)) => summary.lines(look),
+                    _ => summary.refusals(look),
+                };
                 say(io::stderr(), joined(lines).into()).await.or(Ok(()))
             }
             Self::Person(person) => {

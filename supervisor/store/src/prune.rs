@@ -157,9 +157,13 @@ mod tests {
         let state = tempfile::tempdir().unwrap();
         let store = Store::new(state.path());
         let project = store.project(Path::new("/a"));
-        let runs =
-            [(Standing::Landed, 9), (Standing::Kept, 9), (Standing::Empty, 9), (Standing::Undone, 1)]
-                .map(|(standing, days_old)| run(&project, standing, days_old));
+        let runs = [
+            (Standing::Landed, 9),
+            (Standing::Kept, 9),
+            (Standing::Empty, 9),
+            (Standing::Undone, 1),
+        ]
+        .map(|(standing, days_old)| run(&project, standing, days_old));
         let _in_use = runs[2].claim().unwrap();
         prune(&store, Limits { age: 7 * DAY, size: u64::MAX }).unwrap();
         assert_eq!(remaining(&runs), [false, true, true, true]);

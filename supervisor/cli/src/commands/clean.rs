@@ -25,7 +25,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, here: &Here) -> Result<u8> {
         let store = here.runtime.store();
-        let projects = if self.all { store.projects()? } else { vec![store.project(&here.project)] };
+        let projects =
+            if self.all { store.projects()? } else { vec![store.project(&here.project)] };
         let mut runs = self.named(here)?;
         for project in projects.iter().filter(|_| self.ids.is_empty()) {
             runs.extend(project.runs()?.into_iter().filter(|run| !run.is_live()));

@@ -117,5 +117,6 @@ fn table(heading: &str, shares: &Shares, look: Look) -> Vec<String> {
     let total = (shares.len() > 1).then(|| shares.values().copied().sum());
     let total = total.map(|total| row((Tone::Strong, "total".into()), &total));
     let rows = shares.iter().map(|(name, usage)| row(plain(name), usage)).chain(total);
-    Table::new(&[heading, ">input", ">output", ">cache read", ">cache write", ">cost"], rows).lines(look)
+    Table::new(&[heading, ">input", ">output", ">cache read", ">cache write", ">cost"], rows)
+        .lines(look)
 }

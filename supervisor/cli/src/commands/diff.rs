@@ -19,7 +19,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, here: &Here) -> Result<u8> {
         let run = here.run(&self.which)?;
-        let patch = here.runtime.kept(&run)?.diff(self.task.as_deref().map(TaskId::from).as_ref())?;
+        let patch =
+            here.runtime.kept(&run)?.diff(self.task.as_deref().map(TaskId::from).as_ref())?;
         if patch.is_empty() {
             screen::note(format_args!("run {} holds no changes", run.id()));
         } else if io::stdout().is_terminal() {

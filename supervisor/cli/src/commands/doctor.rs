@@ -95,7 +95,9 @@ async fn sandbox(here: &Here, choice: SandboxChoice) -> Vec<Row> {
     let mut rows = vec![match &chosen {
         Ok(Tier::Off) => Row::new("sandbox", "tier", Health::Absent, "off: nothing is confined"),
         Ok(tier) => Row::new("sandbox", "tier", Health::Ok, tier),
-        Err(error) => Row { fix: error.hint(), ..Row::new("sandbox", "tier", Health::Failed, error) },
+        Err(error) => {
+            Row { fix: error.hint(), ..Row::new("sandbox", "tier", Health::Failed, error) }
+        }
     }];
     for tier in [Tier::Namespaces, Tier::Landlock] {
         let needed = chosen.as_ref().is_ok_and(|chosen| *chosen == tier);
@@ -147,8 +149,12 @@ async fn try_model(here: &Here, model: &Model) -> std::result::Result<String, St
 
 fn workers(here: &Here, context: &Context) -> Vec<Row> {
     let (host, wanted) = (here.host(), context.settings.worker().0);
-    let search =
-        Search { tables: &context.tables, env: &host.env, home: &host.home, project: &here.project };
+    let search = Search {
+        tables: &context.tables,
+        env: &host.env,
+        home: &host.home,
+        project: &here.project,
+    };
     let row = |found: std::result::Result<_, _>| match found {
         Ok(ganger_runtime::agents::Worker { name, notice, .. }) => {
             Row::new("workers", &name, Health::Ok, notice.unwrap_or_default())

@@ -29,7 +29,8 @@ impl Args {
             return drive::order(Order::Plan { goal, team: false }, &self.options, here).await;
         };
         // Before the plan is paid for.
-        check_writable(file).map_err(Error::at(format_args!("cannot save to {}", file.display())))?;
+        check_writable(file)
+            .map_err(Error::at(format_args!("cannot save to {}", file.display())))?;
         let ended = drive::start(Order::Draft { goal }, &self.options, here).await?;
         let saved = ended.outcome.plan.as_ref().map(|plan| save(plan, file)).transpose();
         let status = ended.close().await?;
@@ -53,6 +54,9 @@ fn check_writable(file: &Path) -> io::Result<()> {
 fn save(plan: &Plan, file: &Path) -> Result<()> {
     let text = plan_file::text(plan, file)?;
     fs::write(file, &text).map_err(|error| {
-        Error::failed(format_args!("cannot save to {}: {error}; the plan is\n{text}", file.display()))
+        Error::failed(format_args!(
+            "cannot save to {}: {error}; the plan is\n{text}",
+            file.display()
+        ))
     })
 }

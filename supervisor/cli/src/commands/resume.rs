@@ -22,7 +22,8 @@ impl Args {
         let (start, _) = start_of(&run)?;
         let here = Here { project: start.cwd, ..here.clone() };
         // The run keeps its model, so it is that model's key which the project must not steer.
-        let kept = Settings { model: start.model.map(|name| Names(vec![name])), ..Settings::default() };
+        let kept =
+            Settings { model: start.model.map(|name| Names(vec![name])), ..Settings::default() };
         let context = config::context(&here, &self.options, &kept)?;
         let stage = if start.mode == Mode::Exec { Stage::Command } else { Stage::Ganger };
         drive::resume(&run, context, (self.options.json, stage), &here).await

@@ -45,7 +45,9 @@ impl Args {
             screen::note("this project has no runs yet");
         } else {
             let headings = &["run", ">age", "verdict", "work", ">cost", "title"];
-            screen::print(Table::new(headings, listed.iter().map(Listed::row)).lines(Look::of_stdout()))?;
+            screen::print(
+                Table::new(headings, listed.iter().map(Listed::row)).lines(Look::of_stdout()),
+            )?;
         }
         Ok(status::OK)
     }

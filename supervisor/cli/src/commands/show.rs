@@ -78,10 +78,17 @@ impl Args {
         if ids.iter().any(|id| id == task.as_str()) {
             return Ok(());
         }
-        Err(Error::refused(format_args!("the run has no task `{task}`, only {}", text::some_of(&ids, 20))))
+        Err(Error::refused(format_args!(
+            "the run has no task `{task}`, only {}",
+            text::some_of(&ids, 20)
+        )))
     }
 
-    fn replay_events(&self, run: &RunDir, mut show: impl FnMut(&Event, &[u8]) -> Vec<u8>) -> Result<()> {
+    fn replay_events(
+        &self,
+        run: &RunDir,
+        mut show: impl FnMut(&Event, &[u8]) -> Vec<u8>,
+    ) -> Result<()> {
         self.replay(run, |json| {
             let damaged = Error::at(format!("the journal of run {} is damaged", run.id()));
             Ok(show(&serde_json::from_slice(json).map_err(damaged)?, json))

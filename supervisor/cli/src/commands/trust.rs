@@ -19,7 +19,8 @@ impl Args {
             Layers::revoke_trust(here)?;
             screen::note(format_args!("{project} is not trusted"));
         } else {
-            let allowed = Layers::read(here, &Settings::default(), &Settings::default())?.trust()?;
+            let allowed =
+                Layers::read(here, &Settings::default(), &Settings::default())?.trust()?;
             screen::note(format_args!("{project} is trusted until its settings change"));
             allowed.iter().for_each(|concern| screen::note(format_args!("  it may {concern}")));
         }

@@ -25,7 +25,8 @@ pub(super) fn of(layers: &Layers) -> Vec<String> {
     let workers = changed(&own.tables.workers, &asked.tables.workers);
     concerns.extend(workers.map(|name| format!("define the worker {name:?}")));
     let prices = changed(&own.tables.prices, &asked.tables.prices);
-    concerns.extend(prices.map(|name| format!("set the price of {name:?}, which max-cost goes by")));
+    concerns
+        .extend(prices.map(|name| format!("set the price of {name:?}, which max-cost goes by")));
     concerns
 }
 
@@ -68,7 +69,8 @@ fn widens(name: &str, own: Option<&Value>, asked: &Value, project: &Path) -> boo
 /// With links followed, and not among the dot files, where a project keeps its secrets.
 fn is_plainly_inside(file: &Path, project: &Path) -> bool {
     let hidden = |part: Component| part.as_os_str().as_encoded_bytes().starts_with(b".");
-    let inside = |real: &Path| real.strip_prefix(project).is_ok_and(|p| !p.components().any(hidden));
+    let inside =
+        |real: &Path| real.strip_prefix(project).is_ok_and(|p| !p.components().any(hidden));
     file.canonicalize().is_ok_and(|real| inside(&real))
 }
 

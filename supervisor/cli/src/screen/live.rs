@@ -68,7 +68,9 @@ impl Live {
     }
 
     fn now_doing(&mut self, origin: &Origin, doing: String) {
-        if let Some(running) = self.running.iter_mut().find(|running| running.origin.task == origin.task) {
+        if let Some(running) =
+            self.running.iter_mut().find(|running| running.origin.task == origin.task)
+        {
             running.doing = doing;
         }
     }

@@ -142,7 +142,8 @@ pub(crate) fn outcome(kind: &Kind, origin: &Origin) -> Option<(Tone, String)> {
 }
 
 pub(crate) fn starting(worker: &str, origin: &Origin) -> String {
-    let by = if matches!(worker, "run" | "native") { String::new() } else { format!(" ({worker})") };
+    let by =
+        if matches!(worker, "run" | "native") { String::new() } else { format!(" ({worker})") };
     match origin.attempt {
         Some(attempt @ 2..) => format!("attempt {attempt}{by}"),
         _ => format!("started{by}"),

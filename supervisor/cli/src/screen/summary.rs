@@ -63,7 +63,9 @@ impl Summary {
         for (label, paths) in
             [(changes, &end.changed), ("ignored", &end.ignored), ("left behind", &end.left_behind)]
         {
-            lines.extend((!paths.is_empty()).then(|| fact(look, label, &some_of(paths, LISTED_PATHS))));
+            lines.extend(
+                (!paths.is_empty()).then(|| fact(look, label, &some_of(paths, LISTED_PATHS))),
+            );
         }
         lines.extend(self.refusals(look));
         let spent = [text::duration(*took), text::usage(&end.usage)].join(", ");
@@ -91,7 +93,8 @@ impl Summary {
         }
         let more = ended.len().saturating_sub(LISTED_TASKS);
         if more > 0 {
-            ended.sort_by_key(|(_, end)| (end.judgement.verdict.succeeded(), end.judgement.verdict));
+            ended
+                .sort_by_key(|(_, end)| (end.judgement.verdict.succeeded(), end.judgement.verdict));
         }
         let rows = ended.iter().take(LISTED_TASKS).map(|(id, end)| self.row(id, end));
         let headings = &["task", "verdict", "reason", ">tokens", ">cost", "changed"];

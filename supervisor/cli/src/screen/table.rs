@@ -17,10 +17,7 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub(crate) fn new(
-        headings: &'a [&'a str],
-        rows: impl IntoIterator<Item = Vec<Cell>>,
-    ) -> Self {
+    pub(crate) fn new(headings: &'a [&'a str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         Self { headings, rows: rows.into_iter().collect() }
     }
 
@@ -37,7 +34,8 @@ impl<'a> Table<'a> {
             };
             let body = self.rows.iter().map(|row| &row[column]);
             let body = body.map(|(tone, text)| look.paint(*tone, text.replace(['\n', '\t'], " ")));
-            let cells: Vec<_> = [look.paint(Tone::Faint, heading)].into_iter().chain(body).collect();
+            let cells: Vec<_> =
+                [look.paint(Tone::Faint, heading)].into_iter().chain(body).collect();
             let width = cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or_default();
             for (line, cell) in lines.iter_mut().zip(&cells) {
                 line.extend([&pad_str(cell, width, alignment, None), "  "]);
@@ -54,7 +52,8 @@ mod tests {
     #[test]
     fn wide_characters_and_numbers_line_up() {
         let rows = [["中文", "", "5", "a long last cell"], ["b", "", "1200", ""]];
-        let table = Table::new(&["id", "empty", ">n", "note"], rows.map(|row| row.map(plain).into()));
+        let table =
+            Table::new(&["id", "empty", ">n", "note"], rows.map(|row| row.map(plain).into()));
         assert_eq!(
             table.lines(Look { colours: false, width: Some(20) }),
             ["id       n  note", "中文     5  a long …", "b     1200"]
