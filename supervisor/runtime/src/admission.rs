@@ -10,6 +10,7 @@ use ganger_protocol::event::{FORMAT, Kind, RunStart};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::value::{Names, Tier};
+use ganger_sandbox::Sandbox;
 use ganger_store::{Journal, RunDir, Standing};
 use ganger_workspace::{Options, Workspace};
 
@@ -19,7 +20,7 @@ use crate::halt::Halt;
 use crate::journal::{Admitted, Begun, History, Record, Recorder};
 use crate::resolve::Resolver;
 use crate::site::Site;
-use crate::{Context, Error, Observer, Order, Run, Runtime};
+use crate::{Context, Error, Observer, Order, Pool, Run, Runtime};
 
 pub(crate) async fn start(
     runtime: &Runtime,
@@ -76,7 +77,8 @@ struct Candidate<'a> {
     begun: Begun,
     resolver: Resolver,
     board: Board,
-    sandbox: ganger_sandbox::Sandbox,
+    sandbox: Arc<Sandbox>,
+    pool: Option<Pool>,
 }
 
 impl<'a> Candidate<'a> {
@@ -90,6 +92,7 @@ impl<'a> Candidate<'a> {
             return Err(Error::PathNotText(context.project));
         }
         let (mut settings, flags) = (context.settings.clone(), context.flags.clone());
+        let pool = context.pool.clone();
         let resolver = Resolver::new(&runtime.host, &order, context)?;
         if resolver.settings.model.is_none() {
             // Other keys may be set by the time that the run is resumed.
@@ -111,7 +114,14 @@ impl<'a> Candidate<'a> {
         board.recall(history);
 
         let sandbox = runtime.sandbox(resolver.settings.sandbox()).await?;
-        Ok(Self { runtime, begun: Begun { order, settings, flags }, resolver, board, sandbox })
+        Ok(Self {
+            runtime,
+            begun: Begun { order, settings, flags },
+            resolver,
+            board,
+            sandbox,
+            pool,
+        })
     }
 
     fn admit(
@@ -121,7 +131,7 @@ impl<'a> Candidate<'a> {
         history: History,
         observer: Box<dyn Observer>,
     ) -> Result<Run, Error> {
-        let Self { runtime, begun, resolver, board, sandbox } = self;
+        let Self { runtime, begun, resolver, board, sandbox, pool } = self;
         let settings = &resolver.settings;
         let workspace = open_workspace(runtime, dir, &resolver.project, sandbox.tier(), settings)?;
         if let Some(branch) = settings.branch.as_ref().filter(|_| history.start.is_none()) {
@@ -146,8 +156,9 @@ impl<'a> Candidate<'a> {
         }
 
         let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);
+        let shared = pool.as_ref().map(|pool| pool.budget.clone());
         let site = Arc::new(Site {
-            budget: Budget::new(Some(tokens), Some(cost), recorder.usage(None), None),
+            budget: Budget::new(Some(tokens), Some(cost), recorder.usage(None), shared),
             trunk: board.trunk().into(),
             workspace: Arc::new(workspace),
             runtime: runtime.clone(),
@@ -156,11 +167,13 @@ impl<'a> Candidate<'a> {
             setups: Default::default(),
             mending: Default::default(),
             passed: Default::default(),
+            fault: Default::default(),
             order,
             resolver,
             sandbox,
             recorder,
             halt,
+            pool,
         });
         Ok(Run {
             conductor: Conductor::new(site.clone(), board),

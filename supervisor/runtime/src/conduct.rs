@@ -52,7 +52,9 @@ impl Conductor {
             Some((_, TaskResult::Unaccepted { status, .. })) => *status,
             None => None,
         };
-        Outcome { end, plan, status: status.filter(|_| matches!(self.site.order, Order::Exec(_))) }
+        let status = status.filter(|_| matches!(self.site.order, Order::Exec(_)));
+        let fault = self.site.fault.lock().expect("no holder panics").take();
+        Outcome { end, plan, status, fault }
     }
 
     /// The run's verdict, and the tree on which its final checks ran.

@@ -50,6 +50,7 @@ impl Site {
         let models = &self.resolver.planner()?;
         let question =
             Question { errand, models, toolset: Toolset::Planning, form: SUBMIT_PLAN, prompt };
+        let _seat = self.seat(1).await?;
         let base = self.trunk.lock().await.clone();
         self.consult(question, &base, |submitted| self.read_plan(submitted, earlier)).await
     }

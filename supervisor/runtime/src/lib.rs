@@ -17,6 +17,7 @@ mod journal;
 mod kept;
 mod landing;
 mod order;
+mod pool;
 pub mod remote;
 mod resolve;
 mod run;
@@ -25,6 +26,7 @@ mod site;
 mod steering;
 mod task;
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
 use ganger_models::Gateway;
@@ -32,10 +34,12 @@ use ganger_protocol::event::Event;
 use ganger_protocol::value::SandboxChoice;
 use ganger_sandbox::{Sandbox, SetupError};
 use ganger_store::{RunDir, Store};
+use tokio::sync::Mutex;
 
 pub use crate::error::Error;
 pub use crate::kept::{Applied, Kept};
 pub use crate::order::{Context, Host, Order};
+pub use crate::pool::Pool;
 pub use crate::run::{Control, Outcome, Run};
 
 /// Called with each event of a run and its line of JSON, newline included. It must not block.
@@ -49,6 +53,8 @@ pub struct Runtime {
     host: Arc<Host>,
     store: Store,
     gateway: Gateway,
+    /// Each is tried once.
+    sandboxes: Arc<Mutex<HashMap<SandboxChoice, Arc<Sandbox>>>>,
 }
 
 impl Runtime {
@@ -56,6 +62,7 @@ impl Runtime {
         Self {
             store: Store::new(&host.state),
             gateway: Gateway::new(&host.env),
+            sandboxes: Arc::default(),
             host: Arc::new(host),
         }
     }
@@ -85,8 +92,13 @@ impl Runtime {
         }
     }
 
-    pub async fn sandbox(&self, choice: SandboxChoice) -> Result<Sandbox, SetupError> {
-        Sandbox::new(self.sandbox_host(), choice).await
+    pub async fn sandbox(&self, choice: SandboxChoice) -> Result<Arc<Sandbox>, SetupError> {
+        Ok(match self.sandboxes.lock().await.entry(choice) {
+            Entry::Occupied(tried) => tried.get().clone(),
+            Entry::Vacant(slot) => {
+                slot.insert(Sandbox::new(self.sandbox_host(), choice).await?.into()).clone()
+            }
+        })
     }
 
     /// An error is a refusal: nothing was started, spent or stored.

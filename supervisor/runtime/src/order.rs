@@ -11,6 +11,8 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Review;
 use serde::{Deserialize, Serialize};
 
+use crate::Pool;
+
 /// The machine and the user. Every path is absolute.
 #[derive(Clone)]
 pub struct Host {
@@ -35,6 +37,8 @@ pub struct Context {
     pub tables: Tables,
     /// The variables of the project's `.env` files.
     pub dotenv: BTreeMap<String, String>,
+    /// Limits that the run shares with others.
+    pub pool: Option<Pool>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ganger_models::Fault;
 use ganger_protocol::event::RunEnd;
 use ganger_protocol::plan::{Plan, TaskId};
 use ganger_protocol::settings::Settings;
@@ -28,6 +29,8 @@ pub struct Outcome {
     pub plan: Option<Plan>,
     /// How the command of an [`Order::Exec`] exited, as a shell would say it.
     pub status: Option<i32>,
+    /// The last fault of a model or its provider that ended an attempt.
+    pub fault: Option<Fault>,
 }
 
 impl Run {

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use ganger_models::Budget;
+use ganger_models::{Budget, Fault};
 use ganger_protocol::settings::Settings;
 use ganger_sandbox::Sandbox;
 use ganger_store::RunDir;
 use ganger_workspace::{OpenView, Start, Tree, Workspace};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::error::Setback;
 use crate::halt::Halt;
@@ -16,16 +17,19 @@ use crate::journal::Recorder;
 use crate::resolve::{Resolver, Walls};
 use crate::setup::{Base, Setups};
 use crate::steering::Steering;
-use crate::{Order, Runtime};
+use crate::{Order, Pool, Runtime};
 
 pub(crate) struct Site {
     pub(crate) runtime: Runtime,
     pub(crate) dir: RunDir,
     pub(crate) order: Order,
     pub(crate) resolver: Resolver,
-    pub(crate) sandbox: Sandbox,
+    pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) budget: Budget,
+    pub(crate) pool: Option<Pool>,
+    /// The last fault of a model that ended an attempt.
+    pub(crate) fault: Mutex<Option<Fault>>,
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) halt: Halt,
     pub(crate) steering: Steering,
@@ -45,6 +49,19 @@ impl Site {
 
     pub(crate) fn project(&self) -> &Path {
         &self.resolver.project
+    }
+
+    /// Waits for room among the workers of other runs. It is taken until the result is dropped.
+    pub(crate) async fn seat(
+        &self,
+        workers: usize,
+    ) -> Result<Option<OwnedSemaphorePermit>, Setback> {
+        let Some(pool) = &self.pool else { return Ok(None) };
+        tokio::select! {
+            biased;
+            why = self.halt.interrupted() => Err(Setback(why)),
+            seat = pool.seat(workers as u32) => Ok(Some(seat)),
+        }
     }
 
     /// Work on files blocks, so it runs beside the event loop.

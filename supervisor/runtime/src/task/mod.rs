@@ -15,6 +15,7 @@ use ganger_protocol::verdict::{Judgement, Verdict};
 
 pub(crate) use self::evidence::touched_tests;
 use self::lane::Lane;
+use crate::error::Setback;
 use crate::halt::Halt;
 use crate::journal::{Accepted, TaskHistory};
 use crate::resolve::TaskSpec;
@@ -72,6 +73,10 @@ impl Race<'_> {
 }
 
 pub(crate) async fn run(site: &Site, task: &ReadyTask, mut past: TaskHistory) -> TaskResult {
+    let _seat = match site.seat(task.spec.lanes.len()).await {
+        Ok(seat) => seat,
+        Err(Setback(why)) => return TaskResult::never_started(why),
+    };
     let attempts = past.latest().map_or(0, |lane| lane.opened.attempt).into();
     let race = Race { site, task, halt: site.halt.part(), attempts };
     let lanes = task.spec.lanes.iter().enumerate();
