@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary in the real sandbox. Only the model is scripted.
 
 mod agents;
+mod batch;
 mod changes;
 mod commands;
 mod models;
