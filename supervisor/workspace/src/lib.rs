@@ -18,6 +18,8 @@ mod node;
 mod project;
 mod store;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod view;
 mod workspace;

@@ -76,11 +76,15 @@ impl Workspace {
             .with("GIT_DIR", own)
             .with("GIT_WORK_TREE", &files);
         for (tree, message) in commits {
-            let paths = self.lay_out(&files, previous.0, *tree)?;
-            adding
-                .command(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
-                .input(paths)
-                .run()?;
+            let [deleted, present] = self.lay_out(&files, previous.0, *tree)?;
+            for (how, paths) in [("--force-remove", deleted), ("--add", present)] {
+                if !paths.is_empty() {
+                    adding
+                        .command(["update-index", how, "--replace", "-z", "--stdin"])
+                        .input(paths)
+                        .run()?;
+                }
+            }
             let written = git.command(["write-tree"]).text()?;
             if written != previous.1 {
                 let parent = tip.iter().flat_map(|tip| ["-p", tip]);
@@ -109,8 +113,8 @@ impl Workspace {
     }
 
     /// Fills `place` with the files that changed from one tree to the next, so that git's filters
-    /// apply to them, and lists their paths and those of the deleted ones.
-    fn lay_out(&self, place: &Path, from: Tree, to: Tree) -> io::Result<Vec<u8>> {
+    /// apply to them, and lists the deleted paths and the present ones.
+    fn lay_out(&self, place: &Path, from: Tree, to: Tree) -> io::Result<[Vec<u8>; 2]> {
         let mut paths = BTreeSet::<Key>::new();
         for link in self.store.chain(to) {
             let (id, state) = link?;
@@ -126,7 +130,7 @@ impl Workspace {
         disk::remove_tree(place)?;
         disk::make_private(place)?;
         let (state, folder) = (self.store.state(to)?, Folder::open(place)?);
-        let mut list = Vec::new();
+        let mut lists = [Vec::new(), Vec::new()];
         for path in &paths {
             if let Some(nested) =
                 parents(path).find(|dir| self.project.root().folder.has(&dir.join(".git")))
@@ -145,9 +149,10 @@ impl Workspace {
                 Node::Link(target) => folder.symlink(path, target)?,
                 _ => {}
             }
+            let list = &mut lists[usize::from(node.is_leaf())];
             list.extend(path.as_os_str().as_encoded_bytes().iter().chain(b"\0"));
         }
-        Ok(list)
+        Ok(lists)
     }
 }
 

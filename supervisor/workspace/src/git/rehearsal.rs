@@ -1,6 +1,7 @@
 //! Finds out what an attempt did in git. Its files are read as data, in scratch repositories that
 //! have the user's config; its objects come over in a pack that git checks and names afresh.
 
+use std::borrow::Borrow;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,7 @@ use crate::workspace::Workspace;
 
 /// The size of a pack with no objects is at most this.
 const EMPTY_PACK: usize = 12 + 32;
+const WAY_BACK: &str = "`ganger undo` brings it back";
 
 impl Workspace {
     /// What landing the tree does to the user's repository. Where that cannot be done the files
@@ -68,6 +70,12 @@ impl Workspace {
         {
             moves = set_aside(moves, notes);
         }
+        let deleted = moves.refs.iter().filter(|(_, [_, new])| new.is_none());
+        let deleted =
+            Vec::from_iter(deleted.filter_map(|(name, _)| name.strip_prefix("refs/heads/")));
+        notes.extend(
+            list(&deleted).map(|it| format!("The run deleted the branch {it}; {WAY_BACK}.")),
+        );
         let wanted = String::from_iter(moves.objects().into_iter().map(|id| format!("{id}\n")));
         if !wanted.is_empty() {
             let pack = after.command(["pack-objects", "-q", "--revs", "--local", "--stdout"]);
@@ -120,7 +128,9 @@ impl Workspace {
                 Node::File(blob) => {
                     clear(path).and_then(|()| self.store.link_into(*blob, &folder, path))?
                 }
-                Node::Absent if folder.stat(path)?.is_some_and(|it| !it.is_dir()) => {
+                Node::Absent | Node::Dir { .. }
+                    if folder.stat(path)?.is_some_and(|it| !it.is_dir()) =>
+                {
                     folder.unlink(path)?
                 }
                 _ => {}
@@ -153,7 +163,6 @@ impl Workspace {
     /// A note on the user's uncommitted work that `delta` removes, as `git stash`, `git checkout .`
     /// and `git clean` do: files that go back to what `HEAD` has.
     pub(crate) fn note_discarded_edits(&self, delta: &Delta) -> Option<String> {
-        const NAMED: usize = 5;
         let git = &self.project.git;
         let replaced =
             delta.iter().filter(|(_, it)| it.kind == Kind::Change && it.before.is_leaf());
@@ -177,14 +186,17 @@ impl Workspace {
             };
             paths.extend(is_committed.then(|| self.project.shown(path)));
         }
-        let more = paths.len().checked_sub(NAMED).filter(|more| *more > 0);
-        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        paths.truncate(NAMED);
-        paths.first()?;
-        let paths = paths.join(", ");
-        Some(format!(
-            "The run removed your uncommitted work in {paths}{more}; `ganger undo` brings it back."
-        ))
+        list(&paths).map(|it| format!("The run removed your uncommitted work in {it}; {WAY_BACK}."))
+    }
+}
+
+/// The first few names, if there are any.
+fn list(names: &[impl Borrow<str>]) -> Option<String> {
+    const FEW: usize = 5;
+    match names.len() {
+        0 => None,
+        1..=FEW => Some(names.join(", ")),
+        all => Some(format!("{} and {} more", names[..FEW].join(", "), all - FEW)),
     }
 }
 

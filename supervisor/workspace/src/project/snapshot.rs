@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -41,6 +42,7 @@ pub(crate) struct Snapshot {
     begun: Instant,
     took: OnceLock<Duration>,
     listed: OnceLock<HashMap<PathBuf, String>>,
+    deleted: AtomicBool,
 }
 
 impl Snapshot {
@@ -64,8 +66,8 @@ impl Snapshot {
 
     fn new(project: &Arc<Project>, folder: &Path, id: Id, since: Time) -> Self {
         let (project, path) = (project.clone(), folder.join(id.to_string()));
-        let (took, listed) = Default::default();
-        Self { id, project, path, since, begun: Instant::now(), took, listed }
+        let (took, listed, deleted) = Default::default();
+        Self { id, project, path, since, begun: Instant::now(), took, listed, deleted }
     }
 
     /// Whether a new view should have a new one. They take a small share of the time at most.
@@ -77,11 +79,12 @@ impl Snapshot {
 
     /// Deletes its files. This is not `Drop`, since they have to outlast a run that is killed.
     pub(crate) fn delete(&self) {
+        self.deleted.store(true, Ordering::Relaxed);
         let _ = fs::remove_file(self.path.with_extension("list"));
         let _ = fs::remove_file(&self.path);
     }
 
-    fn finish(&self) {
+    pub(crate) fn finish(&self) {
         self.took.get_or_init(|| {
             // With no snapshot, the files that need one conflict, and nothing is lost.
             let _ = self.write();
@@ -132,8 +135,13 @@ impl Snapshot {
     fn write(&self) -> io::Result<()> {
         disk::make_private(self.path.parent().unwrap_or(&self.path))?;
         let pack = File::create(&self.path)?;
-        let mut packer =
-            Packer { project: &self.project, since: self.since, pack, list: Vec::new() };
+        let mut packer = Packer {
+            project: &self.project,
+            since: self.since,
+            deleted: &self.deleted,
+            pack,
+            list: Vec::new(),
+        };
         if packer.add_repository().is_none() {
             packer.add("".as_ref());
         }
@@ -146,6 +154,7 @@ impl Snapshot {
 struct Packer<'a> {
     project: &'a Project,
     since: Time,
+    deleted: &'a AtomicBool,
     pack: File,
     list: Vec<u8>,
 }
@@ -187,6 +196,9 @@ impl Packer<'_> {
     }
 
     fn add_folder(&mut self, dir: &Path) {
+        if self.deleted.load(Ordering::Relaxed) {
+            return;
+        }
         let mut entries = Vec::new();
         let folder = self.project.descend(dir);
         let _ =

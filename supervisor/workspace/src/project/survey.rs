@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread;
 
+use rustix::fs::FileType;
 use rustix::process::{getegid, geteuid};
 
 use super::{CACHE_MARKS, Project, has_cache_name, secrets};
@@ -20,12 +21,14 @@ pub(crate) struct Survey {
     pub git_folders: Vec<PathBuf>,
     /// Whether an overlay would fail to mount, or refuse writes that work outside.
     pub needs_copy: bool,
+    /// How many more files' owners to look at. Every folder's is, but all files' would be too slow.
+    files_to_check: usize,
 }
 
 impl Survey {
     pub(crate) fn take(project: &Project) -> Self {
         const WORTH_THREADS: usize = 64;
-        let mut survey = Self::default();
+        let mut survey = Self { files_to_check: 256, ..Self::default() };
         let mut pending = vec![PathBuf::new()];
         while !pending.is_empty() && pending.len() < WORTH_THREADS {
             let dir = pending.remove(0);
@@ -75,6 +78,10 @@ impl Survey {
             }
             if is_dir && name == OsStr::new(".git") {
                 self.git_folders.push(dir.join(name));
+            } else if !is_dir && self.files_to_check > 0 {
+                self.files_to_check -= 1;
+                self.needs_copy |=
+                    folder.stat(name.as_ref()).is_ok_and(|it| it.is_some_and(|it| is_foreign(&it)));
             } else if is_dir && !has_cache_name(name.as_ref()) {
                 folders.push(dir.join(name));
             }
@@ -86,10 +93,10 @@ impl Survey {
 }
 
 /// A sandbox maps one user and one group, and an overlay cannot copy up what others own.
-fn is_foreign(folder: &Meta) -> bool {
+fn is_foreign(meta: &Meta) -> bool {
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    let writable = user == 0 || folder.owner.0 == user || folder.mode & 0o022 != 0;
-    writable && folder.owner != (user, group)
+    let writable = user == 0 || meta.owner.0 == user || meta.mode & 0o022 != 0;
+    writable && meta.kind != FileType::Symlink && meta.owner != (user, group)
 }
 
 fn has_mount_inside(project: &Project) -> bool {

@@ -92,11 +92,11 @@ impl Rules<'_> {
         let inner = crate::project::relative(path, &project.prefix);
         let is_named = self.names_outright(writes, inner, top, zone)
             || (!is_dir && top == depth && writes.picks(inner));
-        let is_known = self.is_known(subject);
+        let is_known = || self.is_known(subject);
         match zone.cache {
-            _ if is_named || (is_known && !is_dir) => Fate::Kept(Kind::Change),
+            _ if is_named || (!is_dir && is_known()) => Fate::Kept(Kind::Change),
             None => Fate::Kept(Kind::Ignored { depth: top }),
-            Some(_) if is_dir && (is_known || writes.reach_into(inner)) => Fate::PartlyBehind,
+            Some(_) if is_dir && (is_known() || writes.reach_into(inner)) => Fate::PartlyBehind,
             Some(_) => Fate::Behind(top),
         }
     }

@@ -36,6 +36,12 @@ impl Janitor {
     }
 }
 
+impl Drop for Janitor {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
 /// What cannot be deleted now goes when the run is pruned.
 fn delete(folder: PathBuf) {
     let _ = remove_tree(&folder);

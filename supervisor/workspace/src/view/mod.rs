@@ -63,6 +63,11 @@ impl OpenView {
     pub fn mounts(&self) -> View {
         self.mounts.clone()
     }
+
+    #[cfg(test)]
+    pub(crate) fn wait_for_snapshot(&self) {
+        self.snapshot.finish();
+    }
 }
 
 impl Workspace {
@@ -131,10 +136,10 @@ impl Workspace {
         self.freshen(carried)?;
         let folder = self.view_folder(id);
         disk::make_private(&folder.join("scratch"))?;
-        let opened = Time::now();
-        let snapshot = self.snapshot(opened);
         let survey = self.survey();
         let mask = self.mask(&survey, unhide);
+        let opened = Time::now();
+        let snapshot = self.snapshot(opened);
         let (setup, boot) = (start.setup, self.boot());
         let mut id =
             ViewId { id, start: carried, setup, opened, boot, snapshot: snapshot.id, copy: None };
@@ -183,7 +188,7 @@ impl Workspace {
     pub(crate) fn tidy_views(&self) {
         self.views.janitor.finish();
         lock(&self.views.layers).clear();
-        lock(&self.views.snapshot).take();
+        lock(&self.views.snapshot).take().inspect(|snapshot| snapshot.delete());
         for Setup(id) in lock(&self.views.setups).drain(..).rev() {
             let _ = self.store.forget(id);
         }
