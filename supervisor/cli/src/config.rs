@@ -109,7 +109,14 @@ impl<'a> Layers<'a> {
     fn into_context(self) -> Context {
         let Layer { settings, tables } = self.below_a_plan(With::Both);
         let project = self.here.project.clone();
-        Context { project, settings, flags: self.flags, tables, dotenv: self.dotenv_variables }
+        Context {
+            project,
+            settings,
+            flags: self.flags,
+            tables,
+            dotenv: self.dotenv_variables,
+            ..Context::default()
+        }
     }
 }
 
