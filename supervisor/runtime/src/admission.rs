@@ -22,6 +22,10 @@ use crate::resolve::Resolver;
 use crate::site::Site;
 use crate::{Context, Error, Observer, Order, Pool, Run, Runtime};
 
+pub(crate) async fn vet(runtime: &Runtime, order: Order, context: Context) -> Result<(), Error> {
+    Candidate::vet(runtime, order, context, &mut History::default()).await.map(drop)
+}
+
 pub(crate) async fn start(
     runtime: &Runtime,
     order: Order,

@@ -67,6 +67,12 @@ impl Runtime {
         }
     }
 
+    /// The same runtime, whose runs are never taken for a project's latest.
+    #[must_use]
+    pub fn for_jobs(&self) -> Self {
+        Self { store: self.store.for_jobs(), ..self.clone() }
+    }
+
     pub fn host(&self) -> &Host {
         &self.host
     }
@@ -99,6 +105,11 @@ impl Runtime {
                 slot.insert(Sandbox::new(self.sandbox_host(), choice).await?.into()).clone()
             }
         })
+    }
+
+    /// Whether [`Self::start`] would refuse the order. Nothing is stored.
+    pub async fn vet(&self, order: Order, context: Context) -> Result<(), Error> {
+        admission::vet(self, order, context).await
     }
 
     /// An error is a refusal: nothing was started, spent or stored.

@@ -18,6 +18,12 @@ impl Pool {
         Self { budget, seats: Arc::new(Semaphore::new(jobs as usize)), jobs }
     }
 
+    /// The same seats, under another budget.
+    #[must_use]
+    pub fn with_budget(&self, budget: Budget) -> Self {
+        Self { budget, ..self.clone() }
+    }
+
     /// A race that is wider than the pool runs alone.
     pub(crate) async fn seat(&self, workers: u32) -> OwnedSemaphorePermit {
         let seats = self.seats.clone().acquire_many_owned(workers.min(self.jobs));

@@ -17,11 +17,19 @@ const PRIVATE: u32 = 0o700;
 #[derive(Debug, Clone)]
 pub struct Store {
     projects: PathBuf,
+    suffix: &'static str,
 }
 
 impl Store {
     pub fn new(state: &Path) -> Self {
-        Self { projects: state.join("projects") }
+        Self { projects: state.join("projects"), suffix: "" }
+    }
+
+    /// The same store, with each project's runs in a folder apart. They are found by id and pruned
+    /// like others, but none is a project's latest.
+    #[must_use]
+    pub fn for_jobs(&self) -> Self {
+        Self { suffix: "-jobs", ..self.clone() }
     }
 
     /// `path` is the project's canonical path.
@@ -31,7 +39,7 @@ impl Store {
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
         let digest = Sha256::digest(path.as_os_str().as_bytes());
         let hash: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-        Project { dir: self.projects.join(format!("{name}-{hash}")) }
+        Project { dir: self.projects.join(format!("{name}-{hash}{}", self.suffix)) }
     }
 
     pub fn projects(&self) -> Result<Vec<Project>, StoreError> {

@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::cell::Fate;
 use super::link::Link;
-use super::{Attempt, Ending, Inbox};
+use super::{Attempt, Ending, Inbox, LastWord};
 use crate::resolve::Linked;
 
 const COURTESY: Duration = Duration::from_millis(250);
@@ -56,7 +56,7 @@ impl Attempt<'_> {
         link: &mut Link,
         session: Option<&Session>,
         inbox: &mut Inbox,
-    ) -> Option<Ending> {
+    ) -> Option<LastWord> {
         let mut open_calls = HashSet::new();
         let mut abort_sent = false;
         loop {
@@ -68,7 +68,7 @@ impl Attempt<'_> {
                     link.send(&ToWorker::Abort);
                     abort_sent = true;
                 }
-                fault = halted(session) => return Some(self.fail(&fault)),
+                fault = halted(session) => return Some(LastWord::Fault(fault)),
                 Some(text) = inbox.recv() => {
                     self.reporter.emit(Kind::Prompt { text: text.clone() });
                     link.send(&ToWorker::Steer { text });
@@ -133,13 +133,15 @@ impl Attempt<'_> {
     }
 
     /// A worker's exit status decides nothing: without a final event, it has crashed.
-    pub(super) fn conclude(&self, fate: Fate<Ending>, link: &Link) -> Ending {
+    pub(super) fn conclude(&self, fate: Fate<LastWord>, link: &Link) -> Ending {
         let log = link.log.to_string();
         if !log.is_empty() {
             self.reporter.log(log.clone());
         }
         match fate {
-            Fate::Concluded(ending) | Fate::Cut(ending) => ending,
+            Fate::Concluded(LastWord::End(end)) => end.into(),
+            Fate::Concluded(LastWord::Fault(fault)) => self.fail(&fault),
+            Fate::Cut(ending) => ending,
             Fate::Exited(exit) => {
                 let mut message = format!("it {exit} and sent no final event");
                 if !log.trim().is_empty() {

@@ -43,6 +43,18 @@ pub(crate) struct Ending {
     pub(crate) status: Option<i32>,
 }
 
+/// What ends the talk with a worker.
+enum LastWord {
+    End(End),
+    Fault(Fault),
+}
+
+impl From<End> for LastWord {
+    fn from(end: End) -> Self {
+        Self::End(end)
+    }
+}
+
 impl From<End> for Ending {
     fn from(end: End) -> Self {
         Self { end, interruption: None, status: None }

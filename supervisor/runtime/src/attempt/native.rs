@@ -8,7 +8,7 @@ use ganger_sandbox::{Program, SetupError, Stdio, View};
 
 use super::conversation::Step;
 use super::link::Link;
-use super::{Attempt, Conversation, Ending, Inbox, Submission, Toolset};
+use super::{Attempt, Conversation, Ending, Inbox, LastWord, Submission, Toolset};
 use crate::journal::{LaneId, Record};
 
 /// Invalid or missing submissions that are sent back before the attempt fails.
@@ -58,7 +58,7 @@ struct Server<'a, 'b> {
 }
 
 impl Server<'_, '_> {
-    async fn serve(mut self, link: &mut Link) -> Option<Ending> {
+    async fn serve(mut self, link: &mut Link) -> Option<LastWord> {
         let reporter = &self.attempt.reporter;
         loop {
             match link.receive().await? {
@@ -66,7 +66,7 @@ impl Server<'_, '_> {
                     nudge.into_iter().for_each(|nudge| self.say(nudge));
                     match self.next_turn().await {
                         Ok(turn) => link.send(&turn),
-                        Err(ending) => return Some(ending),
+                        Err(last_word) => return Some(last_word),
                     }
                 }
                 FromWorker::ToolEnd(result) => {
@@ -86,7 +86,7 @@ impl Server<'_, '_> {
         }
     }
 
-    async fn next_turn(&mut self) -> Result<ToWorker, Ending> {
+    async fn next_turn(&mut self) -> Result<ToWorker, LastWord> {
         loop {
             match self.sitting.conversation.next_step(&self.attempt.reporter) {
                 None => self.ask_model().await?,
@@ -102,14 +102,14 @@ impl Server<'_, '_> {
         }
     }
 
-    async fn ask_model(&mut self) -> Result<(), Ending> {
+    async fn ask_model(&mut self) -> Result<(), LastWord> {
         while let Ok(text) = self.sitting.inbox.try_recv() {
             self.say(text);
         }
         self.attempt.journal(self.sitting);
         let reply = self.sitting.session.turn(&mut self.sitting.conversation.transcript).await;
         self.attempt.journal(self.sitting);
-        let reply = reply.map_err(|fault| self.attempt.fail(&fault))?;
+        let reply = reply.map_err(LastWord::Fault)?;
         self.report(&reply);
 
         if reply.calls.is_empty() && reply.finish == Finish::Complete {
@@ -137,7 +137,7 @@ impl Server<'_, '_> {
     }
 
     /// A valid submission ends the attempt.
-    fn submit(&mut self, call: ToolStart) -> Result<(), Ending> {
+    fn submit(&mut self, call: ToolStart) -> Result<(), LastWord> {
         let Some(submission) = &mut self.sitting.submission else { return Ok(()) };
         let (conversation, reporter) = (&mut *self.sitting.conversation, &self.attempt.reporter);
         match (submission.accept)(&call.args) {
@@ -152,7 +152,7 @@ impl Server<'_, '_> {
         }
     }
 
-    fn send_back(&mut self, why: &str) -> Result<(), Ending> {
+    fn send_back(&mut self, why: &str) -> Result<(), LastWord> {
         let fewer = self.chances.checked_sub(1);
         self.chances = fewer.ok_or_else(|| End::because(StopReason::Stalled, why))?;
         Ok(())
