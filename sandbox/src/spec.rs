@@ -36,6 +36,8 @@ pub struct Spec {
     /// Added last, over the variables that the sandbox passes on or sets.
     pub env: Vec<(String, String)>,
     pub doors: Vec<Door>,
+    /// A door leads to hosts from which packages may be downloaded, so caches must be writable.
+    pub online: bool,
     pub limits: Limits,
     pub stdio: Stdio,
 }
@@ -50,6 +52,7 @@ impl Spec {
             allow_write: Vec::new(),
             env: Vec::new(),
             doors: Vec::new(),
+            online: false,
             limits: Limits::from(&Settings::default()),
             stdio: Stdio::Captured,
         }

@@ -65,7 +65,7 @@ impl Baseline {
     /// Without an overlay a cache is either the user's and read-only, or private and empty. A
     /// program that can download is better served by the second.
     pub(super) fn caches_for(&self, tier: Tier, spec: &Spec) -> impl Iterator<Item = &FoundCache> {
-        let online = spec.env.iter().any(|(name, _)| name.eq_ignore_ascii_case("https_proxy"));
+        let online = spec.online;
         let usable =
             move |cache: &&FoundCache| tier != Tier::Landlock || (cache.works_read_only && !online);
         self.caches.iter().filter(usable)
