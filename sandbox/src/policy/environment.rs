@@ -42,6 +42,7 @@ impl Policy {
         }
         if tier != Tier::Landlock {
             variables.insert("HOME", (&self.home).into());
+            variables.insert("TMPDIR", "/tmp".into());
         }
         variables.insert("PWD", (&spec.view.cwd).into());
         if !terminal {
