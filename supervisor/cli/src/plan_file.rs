@@ -23,18 +23,16 @@ pub(crate) fn read(path: &Path) -> Result<Plan> {
 }
 
 fn parse(text: &str) -> std::result::Result<Plan, String> {
-    // YAML holds JSON, but JSON's own parser is many times faster.
-    let value: Value = serde_json::from_str(text).or_else(|_| {
-        let options = serde_saphyr::options! {
-            // So that `run: yes` and `id: n` stay what they say.
-            strict_booleans: true,
-            leading_zero_numbers_as_strings: true,
-            with_snippet: false,
-            // Many tasks may share one anchor. What aliases expand to stays bounded.
-            budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
-        };
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
-    })?;
+    let options = serde_saphyr::options! {
+        // So that `run: yes` and `id: 01` stay what they say.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        with_snippet: false,
+        // Many tasks may share one anchor. What aliases expand to stays bounded.
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
+    };
+    let value: Value =
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())?;
     Plan::try_from(value).map_err(|error| error.to_string())
 }
 
@@ -72,6 +70,12 @@ mod tests {
         assert_eq!(plan.settings.apply, Some(false));
         assert_eq!(plan.tasks[0].work, Work::Run("yes".into()));
         assert_eq!([plan.tasks[0].id.as_str(), plan.tasks[1].id.as_str()], ["n", "01"]);
+    }
+
+    #[test]
+    fn json_reads_as_it_would_anywhere() {
+        let json = "{\n\t\"tasks\":[{\n\t\t\"id\":\"a\",\"run\":\"\\ud83d\\ude00\\/ \u{2028}\u{85}\"\n\t}]\n}";
+        assert_eq!(parse(json), Ok(serde_json::from_str(json).unwrap()));
     }
 
     #[test]

@@ -8,8 +8,9 @@ pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod text;
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use console::{Style, Term};
 use ganger_protocol::verdict::Verdict;
@@ -59,6 +60,14 @@ impl Look {
         style.apply_to(text::harmless(&text.to_string())).to_string()
     }
 
+    /// An answer, or JSON: exact for a program, and harmless for a terminal.
+    pub(crate) fn raw(self, content: &[u8]) -> Cow<'_, [u8]> {
+        match self.width {
+            Some(_) => text::harmless(&String::from_utf8_lossy(content)).into_bytes().into(),
+            None => content.into(),
+        }
+    }
+
     /// A painted line, cut to the terminal's width.
     pub(crate) fn fit(self, line: &str) -> String {
         match self.width {
@@ -100,18 +109,10 @@ pub(crate) fn print(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
 }
 
 pub(crate) fn print_json(objects: &[impl serde::Serialize]) -> io::Result<()> {
-    print(objects.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?)
+    let lines = objects.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+    io::stdout().write_all(&Look::of_stdout().raw(joined(lines).as_bytes()))
 }
 
 pub(crate) fn joined(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
-}
-
-/// An answer: exact for a program, and harmless for a terminal.
-pub(crate) fn for_stdout(content: Vec<u8>) -> Vec<u8> {
-    if io::stdout().is_terminal() {
-        text::harmless(&String::from_utf8_lossy(&content)).into()
-    } else {
-        content
-    }
 }

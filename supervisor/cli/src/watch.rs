@@ -11,7 +11,7 @@ use crate::screen::live::{Live, WIPE};
 use crate::screen::outlet::Outlet;
 use crate::screen::progress::{Detail, Progress};
 use crate::screen::summary::{Summary, fact};
-use crate::screen::{self, Look, Tone, joined};
+use crate::screen::{Look, Tone, joined};
 
 /// Who has standard output while the run goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub(crate) enum Stage {
 
 pub(crate) enum Watcher {
     /// Events on standard output.
-    Json(Outlet),
+    Json(Outlet, Look),
     /// Progress on standard error, and then the answer on standard output.
     Person(Box<Person>),
     /// Nothing but what went wrong, once the command has ended.
@@ -42,12 +42,13 @@ impl Watcher {
     pub(crate) fn new(json: bool, stage: Stage) -> io::Result<Self> {
         Ok(match (json, stage) {
             (true, _) => {
-                let events = io::stdout().as_fd().try_clone_to_owned()?;
+                let (events, look) =
+                    (io::stdout().as_fd().try_clone_to_owned()?, Look::of_stdout());
                 if stage == Stage::Command {
                     // The command's output must not mix with the events.
                     nix::unistd::dup2_stdout(io::stderr())?;
                 }
-                Self::Json(Outlet::open(events))
+                Self::Json(Outlet::open(events), look)
             }
             (false, Stage::Command) => Self::Quiet(Box::default()),
             (false, Stage::Ganger) => {
@@ -67,7 +68,7 @@ impl Watcher {
 
     pub(crate) fn observe(&mut self, event: &Event, json: &str) {
         match self {
-            Self::Json(outlet) => outlet.write(json.as_bytes()),
+            Self::Json(outlet, look) => outlet.write(&look.raw(json.as_bytes())),
             Self::Quiet(summary) => summary.observe(event),
             Self::Person(person) => {
                 person.summary.observe(event);
@@ -99,7 +100,7 @@ impl Watcher {
     pub(crate) async fn close(self, outcome: &Outcome) -> io::Result<()> {
         let (end, look) = (&outcome.end, Look::of_stderr());
         match self {
-            Self::Json(outlet) => outlet.close().await,
+            Self::Json(outlet, _) => outlet.close().await,
             Self::Quiet(summary) => {
                 let lines = match (end.judgement.verdict, outcome.status) {
                     (Verdict::Failed, Some(126 | 127))
@@ -112,16 +113,16 @@ impl Watcher {
                     (Verdict::Failed, Some(0)) => summary.lines(look),
                     _ => summary.refusals(look),
                 };
-                say(io::stderr(), joined(lines).into()).await.or(Ok(()))
+                say(io::stderr(), joined(lines).as_bytes()).await.or(Ok(()))
             }
             Self::Person(person) => {
                 person.outlet.close().await.ok();
                 let answer = end.text.trim_end().to_owned() + "\n";
                 let answer = if answer == "\n" { String::new() } else { answer };
-                let answered = say(io::stdout(), screen::for_stdout(answer.into())).await;
+                let answered = say(io::stdout(), &Look::of_stdout().raw(answer.as_bytes())).await;
                 let steps = next_steps(end).map(|step| fact(look, "next", step));
                 let lines = [String::new()].into_iter().chain(person.summary.lines(look));
-                say(io::stderr(), joined(lines.chain(steps)).into()).await.ok();
+                say(io::stderr(), joined(lines.chain(steps)).as_bytes()).await.ok();
                 answered
             }
         }
@@ -136,12 +137,12 @@ impl Person {
     }
 }
 
-async fn say(stream: impl AsFd + Send + 'static, bytes: Vec<u8>) -> io::Result<()> {
+async fn say(stream: impl AsFd + Send + 'static, bytes: &[u8]) -> io::Result<()> {
     if bytes.is_empty() {
         return Ok(());
     }
     let outlet = Outlet::open(stream);
-    outlet.write(&bytes);
+    outlet.write(bytes);
     outlet.close().await
 }
 

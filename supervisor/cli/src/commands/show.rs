@@ -37,7 +37,7 @@ impl Args {
         let task = self.task.as_deref().map(TaskId::from);
         match &task {
             Some(task) => self.one_task(&run, task, look)?,
-            None if self.json => self.replay(&run, |json| Ok(json.to_vec()))?,
+            None if self.json => self.replay(&run, |json| Ok(look.raw(json).into()))?,
             None => self.whole_run(&run, look)?,
         }
         Ok(status::OK)
@@ -70,7 +70,7 @@ impl Args {
                 ids.extend(tasks.iter().map(|task| task.id.to_string()));
             }
             match event.origin.task.as_ref() == Some(task) {
-                true if self.json => json.to_vec(),
+                true if self.json => look.raw(json).into(),
                 true => joined(transcript(look, event)).into(),
                 false => Vec::new(),
             }
