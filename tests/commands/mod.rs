@@ -1,1 +1,8 @@
+//! What a user types and sees.
 
+mod doctor;
+mod history;
+mod output;
+mod settings;
+mod streams;
+mod trust;

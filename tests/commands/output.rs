@@ -1,0 +1,107 @@
+//! Progress and the closing summary, in a pipe and on a terminal.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use ganger_testkit::*;
+use nix::pty::{Winsize, openpty};
+
+const HOSTILE: &str = "\x1b]0;title\x07\x1b[2J\u{9b}2J";
+
+/// A ganger command on a terminal of its own.
+struct Terminal {
+    child: std::process::Child,
+    reader: thread::JoinHandle<()>,
+    parser: Arc<Mutex<vt100::Parser>>,
+}
+
+impl Terminal {
+    fn start(project: &Project, args: &[&str], columns: u16) -> Self {
+        let size = Winsize { ws_row: 50, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        let pty = openpty(&size, None).unwrap();
+        let mut command = project.command(args);
+        command.env("TERM", "xterm").stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave);
+        let [rows, columns] = [size.ws_row, columns].map(|cells| cells.try_into().unwrap());
+        let parser = Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0)));
+        let (fed, mut output) = (parser.clone(), File::from(pty.master));
+        let reader = thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                fed.lock().unwrap().process(&buffer[..length]);
+            }
+        });
+        Self { child: command.spawn().unwrap(), reader, parser }
+    }
+
+    fn screen(&self) -> String {
+        self.parser.lock().unwrap().screen().contents()
+    }
+
+    fn last_screen(mut self) -> String {
+        wait_until("the last output", || self.reader.is_finished());
+        self.child.wait().unwrap();
+        self.screen()
+    }
+}
+
+fn has_row(text: &str, words: &[&str]) -> bool {
+    text.lines().any(|line| line.split_whitespace().collect::<Vec<_>>() == words)
+}
+
+#[test]
+fn a_pipe_gets_plain_lines_and_a_closing_table() {
+    let project = project!();
+    let plan = json!({"tasks": [
+        {"id": "good", "run": "touch a.txt", "check": "test -f a.txt"},
+        {"id": "bad", "run": "touch b.txt", "check": "echo 2 tests broke; false"},
+        {"id": "after", "run": "true", "needs": "bad"},
+    ]});
+    let run = project.ganger(&["run", &project.outside.write("plan.json", plan.to_string())]);
+    assert_eq!(run.status(), 1);
+    let said = run.stderr();
+    assert!(has_row(&said, &["good", "verified", "check_passed", "a.txt"]));
+    assert!(has_row(&said, &["bad", "failed", "check_failed", "b.txt"]));
+    assert!(has_row(&said, &["after", "skipped", "dependency_failed"]));
+    assert_contains!(said, "│ 2 tests broke", "not landed: a.txt", "ganger apply", "ganger resume");
+    assert_lacks!(said, "\x1b", "\r");
+}
+
+#[test]
+fn a_terminal_has_a_line_for_each_running_task_and_none_at_the_end() {
+    let (project, gate) = (project!(), Gate::closed());
+    let steps =
+        |name| [shell(&format!("touch {name} # {}", "长".repeat(99))), say("Done.").after(&gate)];
+    project.cast(Cast::new().worker("JOB-a", steps("a.txt")).worker("JOB-b", steps("b.txt")));
+    let plan = "tasks: [{id: first, prompt: JOB-a}, {id: second, prompt: JOB-b}]";
+    let terminal =
+        Terminal::start(&project, &["run", &project.outside.write("plan.yaml", plan)], 60);
+    wait_until("both live lines", || {
+        let screen = terminal.screen();
+        let live = screen.lines().filter(|line| line.contains("$ touch") && line.contains('…'));
+        live.count() == 2 && screen.contains("0 of 2 tasks ended")
+    });
+    gate.open();
+    let screen = terminal.last_screen();
+    assert_contains!(screen, "landed: a.txt, b.txt");
+    assert_lacks!(screen, "$ touch", "tasks ended");
+}
+
+#[test]
+fn nobody_elses_text_can_drive_the_terminal() {
+    let project = project!();
+    let steps = [write(&format!("{HOSTILE}.txt"), HOSTILE), shell(&format!("echo '{HOSTILE}'"))];
+    project.agent([&steps[..], &[say(&format!("BEFORE{HOSTILE}AFTER"))]].concat());
+    let shown = "␛]0;title␇␛[2J";
+    let prompt = format!("Do {HOSTILE}");
+    for args in
+        [&["-p", &prompt, "--no-apply"][..], &["diff"], &["show", "--task", "main"], &["runs"]]
+    {
+        assert_contains!(Terminal::start(&project, args, 200).last_screen(), shown);
+    }
+    // A program gets the answer exactly, and a log file nothing that a terminal would obey later.
+    let run = project.ganger(&["-p", "Do it."]);
+    assert_eq!(run.ok(), format!("BEFORE{HOSTILE}AFTER\n"));
+    assert_lacks!(run.stderr(), "\x1b", "\x07", "\u{9b}");
+}
