@@ -120,7 +120,7 @@ impl Tool {
             Self::ExecuteCommand => Spec {
                 name: "execute_command",
                 description: "Run a command in a new bash at the project root, with no input or \
-                    terminal. Long output loses its middle. For a server, use `cmd >/tmp/log \
+                    terminal. Long output loses its middle. For a server, use `cmd >$TMPDIR/log \
                     2>&1 &`; it lives until the task ends.",
                 required: &[("command", "string", "")],
                 optional: &[("timeout", "integer", "Seconds, default 300")],

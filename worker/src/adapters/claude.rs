@@ -21,6 +21,9 @@ const SWITCHED_ON: [&str; 5] = [
     "IS_SANDBOX",
 ];
 
+/// The gateway refuses tools that the provider runs, and the others lead out of the attempt.
+const WITHHELD_TOOLS: &str = "WebSearch,EnterWorktree,ExitWorktree,ScheduleWakeup";
+
 #[derive(Default)]
 pub(super) struct Claude {
     last_call: Value,
@@ -29,16 +32,19 @@ pub(super) struct Claude {
 impl Adapter for Claude {
     fn prepare(&mut self, setup: &Setup, command: &mut Command) -> io::Result<()> {
         setup.write("settings.json", setup.settings([]))?;
-        command.env("CLAUDE_CONFIG_DIR", &setup.folder).envs(SWITCHED_ON.map(|name| (name, "1")));
+        command.env("CLAUDE_CONFIG_DIR", setup.folder()).envs(SWITCHED_ON.map(|name| (name, "1")));
         command.env("CLAUDE_CODE_TMPDIR", std::env::temp_dir());
         match &setup.agent.access {
             Access::Gateway(gateway) => point_at(gateway, command),
-            Access::Login(login) => {
-                _ = setup.write(".credentials.json", json!(login.credentials))?
-            }
+            Access::Login(login) => setup.write(".credentials.json", json!(login.credentials))?,
         }
         command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-        command.args(["--permission-mode", "bypassPermissions", "--disallowedTools", "WebSearch"]);
+        command.args([
+            "--permission-mode",
+            "bypassPermissions",
+            "--disallowedTools",
+            WITHHELD_TOOLS,
+        ]);
         if setup.agent.confined {
             // As a flag, this outranks the project's own settings.
             command.args(["--settings", r#"{"sandbox":{"enabled":false}}"#]);

@@ -39,7 +39,7 @@ impl Adapter for Codex {
         let config = setup.settings([unattended(setup), access].into_iter().chain(model));
         setup.write("config.toml", toml::to_string(&config).map_err(io::Error::other)?)?;
 
-        command.env("CODEX_HOME", &setup.folder).arg("exec");
+        command.env("CODEX_HOME", setup.folder()).arg("exec");
         if setup.resume {
             command.args(["resume", "--last"]);
         }

@@ -29,7 +29,7 @@ pub(super) fn prepare(setup: &Setup, command: &mut Command) -> io::Result<()> {
     let layers = [Some(ours), access, setup.read_only.then_some(read_only)];
     // This folder's config outranks the project's own.
     setup.write("opencode.json", setup.settings(layers.into_iter().flatten()))?;
-    command.env("OPENCODE_CONFIG_DIR", &setup.folder).envs(SWITCHED_ON.map(|name| (name, "1")));
+    command.env("OPENCODE_CONFIG_DIR", setup.folder()).envs(SWITCHED_ON.map(|name| (name, "1")));
     if !setup.agent.command.iter().any(|word| word == "acp") {
         command.arg("acp");
     }

@@ -29,7 +29,7 @@ impl Adapter for Pi {
             "enableInstallTelemetry": false,
         });
         setup.write("settings.json", setup.settings([ours]))?;
-        command.env("PI_CODING_AGENT_DIR", &setup.folder).args([
+        command.env("PI_CODING_AGENT_DIR", setup.folder()).args([
             "--offline",
             "--mode",
             "json",

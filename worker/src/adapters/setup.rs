@@ -1,17 +1,19 @@
 //! An agent's private config folder, which holds all that it knows of the user and the model.
 
-use std::fs;
-use std::io;
-use std::path::PathBuf;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
 use std::process::Command;
+use std::{env, io};
 
 use ganger_protocol::agent::{Access, Agent, Gateway};
 use ganger_protocol::value::Wire;
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub(super) struct Setup<'a> {
     pub(super) agent: &'a Agent,
-    pub(super) folder: PathBuf,
+    folder: TempDir,
     pub(super) read_only: bool,
     /// The agent has run before in this attempt, and is to go on with that conversation.
     pub(super) resume: bool,
@@ -19,13 +21,20 @@ pub(super) struct Setup<'a> {
 
 impl<'a> Setup<'a> {
     pub(super) fn new(agent: &'a Agent, read_only: bool) -> io::Result<Self> {
-        let home = std::env::var_os("HOME").ok_or_else(|| io::Error::other("HOME is not set"))?;
-        // Not the agent's usual folder: parts of the user's own may be mounted there.
-        let folder = tempfile::Builder::new().prefix(".agent-").tempdir_in(home)?.keep();
+        // codex wants its folder outside the temporary one. With no sandbox, the home folder is
+        // the user's real one, and nothing else clears up.
+        let parent = env::home_dir().filter(|_| agent.confined).unwrap_or_else(env::temp_dir);
+        let mut folder = tempfile::Builder::new();
+        folder.prefix(".ganger-agent-").permissions(Permissions::from_mode(0o700));
+        let folder = folder.disable_cleanup(agent.confined).tempdir_in(parent)?;
         for path in &agent.inherited.paths {
-            std::os::unix::fs::symlink(path, folder.join(path.file_name().unwrap_or_default()))?;
+            symlink(path, folder.path().join(path.file_name().unwrap_or_default()))?;
         }
         Ok(Self { agent, folder, read_only, resume: false })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     pub(super) fn command(&self) -> io::Result<Command> {
@@ -37,10 +46,8 @@ impl<'a> Setup<'a> {
         Ok(command)
     }
 
-    pub(super) fn write(&self, name: &str, content: impl ToString) -> io::Result<PathBuf> {
-        let path = self.folder.join(name);
-        fs::write(&path, content.to_string())?;
-        Ok(path)
+    pub(super) fn write(&self, name: &str, content: impl ToString) -> io::Result<()> {
+        fs::write(self.folder().join(name), content.to_string())
     }
 
     /// The user's inherited settings, with ours on top.
