@@ -19,7 +19,7 @@ Examples:
 
 /// Hand a goal to a team of sandboxed coding agents, and get back only what passed
 #[derive(Debug, Parser)]
-#[command(name = "ganger", version, args_override_self = true, after_help = EXAMPLES)]
+#[command(name = "ganger", bin_name = "ganger", version, args_override_self = true, after_help = EXAMPLES)]
 #[command(override_usage = "ganger -p <TEXT> [OPTIONS]\n       ganger <COMMAND> [OPTIONS]")]
 pub(crate) struct Cli {
     #[command(subcommand)]

@@ -6,6 +6,7 @@ pub(crate) mod outlet;
 pub(crate) mod progress;
 pub(crate) mod summary;
 pub(crate) mod table;
+pub(crate) mod telling;
 pub(crate) mod text;
 
 use std::borrow::Cow;

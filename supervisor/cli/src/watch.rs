@@ -102,26 +102,22 @@ impl Watcher {
         match self {
             Self::Json(outlet, _) => outlet.close().await,
             Self::Quiet(summary) => {
-                let lines = match (end.judgement.verdict, outcome.status) {
-                    (Verdict::Failed, Some(126 | 127))
-                    | (Verdict::Failed | Verdict::Paused, None) => {
-                        let why =
-                            look.paint(Tone::Plain, format!("ganger: {}", end.judgement.message));
-                        [vec![why], summary.refusals(look)].concat()
-                    }
-                    // The command did its part, and its changes were not accepted.
-                    (Verdict::Failed, Some(0)) => summary.lines(look),
-                    _ => summary.refusals(look),
-                };
+                let remarks = remarks(outcome).iter().map(|remark| format!("ganger: {remark}"));
+                let remarks = remarks.map(|remark| look.paint(Tone::Plain, remark));
+                let lines = remarks.chain(summary.refusals(look));
                 say(io::stderr(), joined(lines).as_bytes()).await.or(Ok(()))
             }
             Self::Person(person) => {
+                person.print(vec![String::new()]);
                 person.outlet.close().await.ok();
-                let answer = end.text.trim_end().to_owned() + "\n";
-                let answer = if answer == "\n" { String::new() } else { answer };
+                let answer = end.text.trim_end();
+                let (answer, gap) = match answer.is_empty() {
+                    true => (String::new(), None),
+                    false => (format!("{answer}\n"), Some(String::new())),
+                };
                 let answered = say(io::stdout(), &Look::of_stdout().raw(answer.as_bytes())).await;
                 let steps = next_steps(end).map(|step| fact(look, "next", step));
-                let lines = [String::new()].into_iter().chain(person.summary.lines(look));
+                let lines = gap.into_iter().chain(person.summary.lines(look));
                 say(io::stderr(), joined(lines.chain(steps)).as_bytes()).await.ok();
                 answered
             }
@@ -144,6 +140,18 @@ async fn say(stream: impl AsFd + Send + 'static, bytes: &[u8]) -> io::Result<()>
     let outlet = Outlet::open(stream);
     outlet.write(bytes);
     outlet.close().await
+}
+
+/// What the output and exit status of `ganger exec` do not say by themselves.
+fn remarks(outcome: &Outcome) -> &[String] {
+    let end = &outcome.end;
+    match (end.judgement.verdict, outcome.status) {
+        (Verdict::Failed | Verdict::Paused, None | Some(0 | 126 | 127)) => {
+            std::slice::from_ref(&end.judgement.message)
+        }
+        _ if end.applied => &end.hints,
+        _ => &[],
+    }
 }
 
 fn next_steps(end: &RunEnd) -> impl Iterator<Item = &'static str> {

@@ -10,6 +10,7 @@ use crate::error::{StoreError, at};
 use crate::{Project, RunDir, Standing, Store};
 
 const BETWEEN_PRUNINGS: Duration = Duration::from_hours(1);
+const TRASH: &str = "trash";
 
 /// How long runs with no unlanded work are kept, and how many bytes they may take together.
 #[derive(Debug, Clone, Copy)]
@@ -54,10 +55,10 @@ pub fn is_spare(run: &RunDir) -> bool {
 
 /// Deletes a run, if `wanted` still holds once nothing else can be using it.
 pub fn remove(run: &RunDir, wanted: impl Fn(&RunDir) -> bool) -> Result<(), StoreError> {
-    let was_wanted = wanted(run);
+    // Claiming a run that never started makes it look new, so that one is judged first.
+    let stillborn = !run.has_started() && wanted(run);
     let _claim = run.claim()?;
-    // Claiming a run that never started makes it look new.
-    if if run.has_started() { wanted(run) } else { was_wanted } {
+    if stillborn || wanted(run) {
         discard(run.path(), &run.shared().with_file_name(TRASH))?;
     }
     Ok(())
@@ -71,8 +72,6 @@ pub fn tidy(project: &Project) -> Result<(), StoreError> {
     }
     delete(&trash).map_err(at(&trash))
 }
-
-const TRASH: &str = "trash";
 
 /// The folder is moved first, so that it is never seen half deleted.
 fn discard(folder: &Path, trash: &Path) -> Result<(), StoreError> {

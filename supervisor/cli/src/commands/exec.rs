@@ -9,8 +9,9 @@ use crate::error::Result;
 use crate::here::Here;
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("apply", |apply| apply.help("Land the changes if the command succeeds")))]
 pub(crate) struct Args {
-    /// A program and its arguments. Its changes land only with --apply
+    /// A program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
     #[command(flatten)]

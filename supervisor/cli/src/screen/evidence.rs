@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use ganger_protocol::event::{CommandRun, Event, Kind, Role, ToolEnd};
+use ganger_protocol::event::{Event, Kind, Role, ToolEnd};
 use serde_json::Value;
 
-use super::progress::{heading, outcome, quote};
+use super::progress::heading;
+use super::telling::{Output, quote, told};
 use super::text::{self, one_line};
 use super::{Look, Tone};
 
@@ -33,7 +34,7 @@ impl Evidence {
                 let line = one_line(&format!("{tool} failed: {output}"));
                 vec![look.fit(&format!("{MARGIN}{}", look.paint(Tone::Faint, line)))]
             }
-            _ => judged(look, event, CHECK_OUTPUT_LINES),
+            _ => told(look, MARGIN, event, Output::Last(CHECK_OUTPUT_LINES)),
         };
         if lines.is_empty() {
             return;
@@ -67,7 +68,7 @@ pub(crate) fn transcript(look: Look, event: &Event) -> Vec<String> {
             let (tone, how) = if end.ok { (Tone::Faint, "gave") } else { (Tone::Bad, "failed") };
             (tone, format!("{} {how}", end.tool), text::tail(&end.output, usize::MAX).join("\n"))
         }
-        _ => return judged(look, event, usize::MAX),
+        _ => return told(look, MARGIN, event, Output::Whole),
     };
     let title = format!("{MARGIN}{}", look.paint(tone, one_line(&title)));
     [title].into_iter().chain(body.lines().map(|line| quote(look, MARGIN, line))).collect()
@@ -81,16 +82,4 @@ fn arguments(arguments: &Value) -> String {
         _ => format!("{name}: {value}"),
     });
     lines.collect::<Vec<_>>().join("\n")
-}
-
-fn judged(look: Look, event: &Event, output_lines: usize) -> Vec<String> {
-    let Some((tone, said)) = outcome(&event.kind, &event.origin) else { return Vec::new() };
-    let mut said = said.lines();
-    let first = format!("{MARGIN}{}", look.paint(tone, said.next().unwrap_or_default()));
-    let output = match &event.kind {
-        Kind::Check(CommandRun { output, .. }) | Kind::Setup(CommandRun { output, .. }) => output,
-        _ => "",
-    };
-    let rest = said.map(str::to_owned).chain(text::tail(output, output_lines));
-    [first].into_iter().chain(rest.map(|line| quote(look, MARGIN, &line))).collect()
 }

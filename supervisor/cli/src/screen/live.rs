@@ -6,7 +6,8 @@ use console::Term;
 use ganger_protocol::event::{Event, Kind, Origin, Role};
 use ganger_protocol::usage::Usage;
 
-use super::progress::{Progress, starting};
+use super::progress::Progress;
+use super::telling::starting;
 use super::text::{self, one_line};
 use super::{Look, Tone, joined};
 

@@ -1,16 +1,16 @@
 //! The lines that tell how a run is going, one event at a time.
 
 use console::{Alignment, measure_text_width, pad_str};
-use ganger_protocol::event::{CommandRun, Event, Kind, Mode, Origin, Role, RunStart};
+use ganger_protocol::event::{Event, Kind, Mode, Origin, Role, RunStart};
 use ganger_protocol::plan::{Task, Work};
 use ganger_protocol::verdict::StopReason;
 
+use super::telling::{Output, told};
 use super::text::{self, one_line, plural};
 use super::{Look, Tone};
 
 const WIDEST_LABEL: usize = 24;
 const LISTED_TASKS: usize = 20;
-const FAILED_OUTPUT_LINES: usize = 8;
 
 /// How much of the work in hand gets a line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,18 +39,12 @@ impl Progress {
                 vec![self.look.paint(Tone::Faint, heading(&event.run, start))]
             }
             Kind::Plan { tasks, check, .. } => self.plan(tasks, check.as_deref()),
-            kind => {
-                let Some((tone, said)) = self.say(kind, &event.origin) else { return Vec::new() };
-                let label = self.label(&event.origin);
-                let mut lines = vec![format!("{label}{}", self.look.paint(tone, said))];
-                if let Kind::Check(run @ CommandRun { ok: false, .. })
-                | Kind::Setup(run @ CommandRun { ok: false, .. }) = kind
-                {
-                    let output = text::tail(&run.output, FAILED_OUTPUT_LINES);
-                    lines.extend(output.iter().map(|line| quote(self.look, &label, line)));
-                }
-                lines.iter().map(|line| self.look.fit(line)).collect()
+            Kind::ToolStart(call) if self.shows_steps() => {
+                let step = self.look.paint(Tone::Faint, text::call(call));
+                vec![self.look.fit(&(self.label(&event.origin) + &step))]
             }
+            _ if self.goes_without_saying(event) => Vec::new(),
+            _ => told(self.look, &self.label(&event.origin), event, Output::OfFailures),
         }
     }
 
@@ -60,7 +54,7 @@ impl Progress {
             _ if matches!(self.mode, Mode::Ask | Mode::Exec) => return String::new(),
             (_, Some(Role::Planner)) => "planner",
             (Some(task), _) => task.as_str(),
-            (None, _) => "",
+            (None, _) => return String::new(),
         };
         let name = self.look.paint(Tone::Accent, name);
         format!("{}  ", pad_str(&name, self.label_width, Alignment::Left, None))
@@ -89,16 +83,19 @@ impl Progress {
         lines.iter().map(|line| self.look.fit(line)).collect()
     }
 
-    fn say(&self, kind: &Kind, origin: &Origin) -> Option<(Tone, String)> {
-        let steps = self.detail == Detail::EveryStep || self.mode == Mode::Ask;
-        let again = origin.attempt.is_some_and(|attempt| attempt > 1);
-        match kind {
-            Kind::AttemptStart { .. } if !steps && !again => None,
-            Kind::AttemptEnd { stop_reason: StopReason::Stop, .. } => None,
-            Kind::ToolStart(call) => steps.then(|| (Tone::Faint, text::call(call))),
+    fn shows_steps(&self) -> bool {
+        self.detail == Detail::EveryStep || self.mode == Mode::Ask
+    }
+
+    fn goes_without_saying(&self, event: &Event) -> bool {
+        let first = event.origin.attempt.is_none_or(|attempt| attempt == 1);
+        match &event.kind {
+            Kind::AttemptStart { worker } if self.mode == Mode::Ask => first && worker == "native",
+            Kind::AttemptStart { .. } => first && !self.shows_steps(),
+            Kind::AttemptEnd { stop_reason, .. } => *stop_reason == StopReason::Stop,
             // The closing summary says it.
-            Kind::TaskEnd(_) if self.mode == Mode::Ask => None,
-            _ => outcome(kind, origin).map(|(tone, said)| (tone, one_line(&said))),
+            Kind::TaskEnd(_) => self.mode == Mode::Ask,
+            _ => false,
         }
     }
 }
@@ -106,46 +103,4 @@ impl Progress {
 pub(crate) fn heading(run: &str, start: &RunStart) -> String {
     let model = start.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
     format!("run {run}, sandbox {}{model}", start.sandbox)
-}
-
-/// A line of someone else's output, set off from ours.
-pub(crate) fn quote(look: Look, margin: &str, line: &str) -> String {
-    format!("{margin}{} {}", look.paint(Tone::Faint, "│"), look.paint(Tone::Plain, line))
-}
-
-/// What an event means for a verdict, if anything.
-pub(crate) fn outcome(kind: &Kind, origin: &Origin) -> Option<(Tone, String)> {
-    let ran = |what: &str, run: &CommandRun| match run.ok {
-        true => (Tone::Good, format!("{what} passed: {}", run.command)),
-        false => (Tone::Bad, format!("{what} failed: {}", run.command)),
-    };
-    Some(match kind {
-        Kind::AttemptStart { worker } => (Tone::Faint, starting(worker, origin)),
-        Kind::AttemptEnd { stop_reason, error_message, .. } => {
-            let tone = if *stop_reason == StopReason::Stop { Tone::Faint } else { Tone::Warning };
-            let why = error_message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-            (tone, format!("ended with {stop_reason}{why}"))
-        }
-        Kind::Denied(denied) => (Tone::Warning, format!("denied {}", denied.target)),
-        Kind::Setup(run) => ran("setup", run),
-        Kind::Check(run) if origin.task.is_none() => ran("final check", run),
-        Kind::Check(run) => ran("check", run),
-        Kind::Review { approved: true, feedback } => (Tone::Good, format!("approved: {feedback}")),
-        Kind::Review { feedback, .. } => (Tone::Bad, format!("rejected: {feedback}")),
-        Kind::Notice { text } => (Tone::Warning, text.clone()),
-        Kind::TaskEnd(end) => {
-            let verdict = end.judgement.verdict;
-            (verdict.into(), format!("{verdict}: {}", end.judgement.message))
-        }
-        _ => return None,
-    })
-}
-
-pub(crate) fn starting(worker: &str, origin: &Origin) -> String {
-    let by =
-        if matches!(worker, "run" | "native") { String::new() } else { format!(" ({worker})") };
-    match origin.attempt {
-        Some(attempt @ 2..) => format!("attempt {attempt}{by}"),
-        _ => format!("started{by}"),
-    }
 }

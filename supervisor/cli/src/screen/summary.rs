@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use ganger_protocol::event::{Denied, Event, Kind, RunEnd, TaskEnd};
 use ganger_protocol::plan::TaskId;
+use ganger_protocol::verdict::{Judgement, Reason};
 use jiff::Timestamp;
 
 use super::table::{Cell, Table, plain};
+use super::telling::quote;
 use super::text::{self, plural, some_of};
 use super::{Look, Tone};
 
@@ -29,7 +31,9 @@ pub(crate) struct Summary {
 impl Summary {
     pub(crate) fn observe(&mut self, event: &Event) {
         match &event.kind {
-            Kind::RunStart(_) => (self.started, self.end) = (Some(event.time), None),
+            Kind::RunStart(_) => {
+ // A resumed run tells again of the tasks that still stand.
+ self.ends.clear(); (self.started, self.end) = (Some(event.time), None); }
             Kind::Plan { tasks, replaces, .. } => {
                 let known: BTreeSet<_> = self.tasks.iter().cloned().collect();
                 let ids = tasks.iter().map(|task| task.id.clone());
@@ -56,9 +60,13 @@ impl Summary {
     pub(crate) fn lines(&self, look: Look) -> Vec<String> {
         let mut lines = self.table(look);
         let Some((end, took)) = &self.end else { return [lines, self.refusals(look)].concat() };
-        let verdict = end.judgement.verdict;
-        let message = look.paint(Tone::Plain, end.judgement.message.trim_end());
-        lines.push(format!("{} {message}", look.paint(verdict.into(), format!("{verdict}:"))));
+        let Judgement { verdict, reason, message } = &end.judgement;
+        let headline = look.paint(Tone::Plain, text::first_line(message));
+        lines.push(format!("{} {headline}", look.paint((*verdict).into(), format!("{verdict}:"))));
+        // A command's output has been shown where it failed.
+        if !matches!(reason, Reason::CheckFailed | Reason::SetupFailed | Reason::StopReason) {
+            lines.extend(message.lines().skip(1).map(|line| quote(look, "  ", line)));
+        }
         let changes = if end.applied { "landed" } else { "not landed" };
         for (label, paths) in
             [(changes, &end.changed), ("ignored", &end.ignored), ("left behind", &end.left_behind)]

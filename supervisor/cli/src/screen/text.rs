@@ -30,6 +30,10 @@ pub(crate) fn one_line(text: &str) -> String {
     if characters.next().is_some() { line + "…" } else { line }
 }
 
+pub(crate) fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
 /// The last lines of what a command printed, without its colours.
 pub(crate) fn tail(output: &str, lines: usize) -> Vec<String> {
     let plain = console::strip_ansi_codes(output);
