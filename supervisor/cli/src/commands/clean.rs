@@ -25,8 +25,11 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self, here: &Here) -> Result<u8> {
         let store = here.runtime.store();
-        let projects =
-            if self.all { store.projects()? } else { [store, &store.for_jobs()].map(|store| store.project(&here.project)).into() };
+        let projects = if self.all {
+            store.projects()?
+        } else {
+            [store, &store.for_jobs()].map(|store| store.project(&here.project)).into()
+        };
         let mut runs = self.named(here)?;
         for project in projects.iter().filter(|_| self.ids.is_empty()) {
             runs.extend(project.runs()?.into_iter().filter(|run| !run.is_live()));

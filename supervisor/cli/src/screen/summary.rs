@@ -32,8 +32,10 @@ impl Summary {
     pub(crate) fn observe(&mut self, event: &Event) {
         match &event.kind {
             Kind::RunStart(_) => {
- // A resumed run tells again of the tasks that still stand.
- self.ends.clear(); (self.started, self.end) = (Some(event.time), None); }
+                // A resumed run tells again of the tasks that still stand.
+                self.ends.clear();
+                (self.started, self.end) = (Some(event.time), None);
+            }
             Kind::Plan { tasks, replaces, .. } => {
                 let known: BTreeSet<_> = self.tasks.iter().cloned().collect();
                 let ids = tasks.iter().map(|task| task.id.clone());

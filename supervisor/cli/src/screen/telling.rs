@@ -28,7 +28,8 @@ pub(crate) fn told(look: Look, margin: &str, event: &Event, output: Output) -> V
         Output::Last(count) => (count, look),
         Output::Whole => (usize::MAX, Look { width: None, ..look }),
     };
-    let quoted = text::tail(more, count).into_iter().map(|line| look.fit(&quote(look, margin, &line)));
+    let quoted =
+        text::tail(more, count).into_iter().map(|line| look.fit(&quote(look, margin, &line)));
     // Never cut, since an error ends with its fix.
     [format!("{margin}{}", look.paint(tone, headline))].into_iter().chain(quoted).collect()
 }
