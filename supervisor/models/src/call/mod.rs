@@ -146,7 +146,11 @@ async fn send(tab: &mut Tab, silence: Duration) -> Result<Response, Fault> {
         }
         tab.free = true;
         let (address, cause) = (request.model.address(request.wire), root_cause(&error));
-        let fix = "check that the server is running, and that base-url is right";
+        let fix = if cause.contains("certificate") {
+            "if the server has a CA of its own, name that CA's certificate in SSL_CERT_FILE"
+        } else {
+            "check that the server is running, and that base-url is right"
+        };
         Fault::new(
             FaultKind::Unreachable,
             format!("cannot be reached at {address}: {cause}; {fix}"),

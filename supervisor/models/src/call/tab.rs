@@ -12,6 +12,9 @@ use crate::fault::Fault;
 use crate::wire::Draft;
 use crate::{Report, Session};
 
+/// A brisk rate for a model that reasons.
+const TOKENS_PER_SECOND: f64 = 200.0;
+
 /// Settles when dropped, by what its draft shows.
 pub(super) struct Tab {
     pub session: Session,
@@ -44,16 +47,25 @@ impl Tab {
 
     /// What the provider counted, and an estimate for what it did not.
     fn used(&self) -> Usage {
-        let (Draft { prompt, output, written, .. }, json) = (&self.draft, &self.request.json);
+        let (Draft { prompt, output, .. }, json) = (&self.draft, &self.request.json);
         let mut usage = prompt.unwrap_or_else(|| {
             let gauge = &self.session.state().gauge;
             Usage { input: gauge.likely(json.len()).min(gauge.at_most(json)), ..Usage::default() }
         });
-        usage.output =
-            output.unwrap_or((*written as u64).div_ceil(BYTES_PER_TOKEN).min(self.output));
+        usage.output = output.unwrap_or_else(|| self.likely_output());
         usage.estimated = prompt.is_none() || output.is_none();
         usage.cost = self.request.model.cost(&usage, self.opened);
         usage
+    }
+
+    fn likely_output(&self) -> u64 {
+        let seen = (self.draft.written as u64).div_ceil(BYTES_PER_TOKEN);
+        // An answer that never ended may have been reasoning out of sight all the while.
+        let unseen = match self.draft.ending {
+            Some(Ok(_)) => 0.0,
+            _ => self.opened.elapsed().unwrap_or_default().as_secs_f64() * TOKENS_PER_SECOND,
+        };
+        seen.max(unseen as u64).min(self.output)
     }
 }
 

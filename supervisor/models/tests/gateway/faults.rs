@@ -99,8 +99,10 @@ async fn only_a_known_good_ending_is_a_success() {
 #[tokio::test]
 async fn a_silent_stream_times_out() {
     for reply in [hang(), say("So").then_hang()] {
-        let fault = Rig::new("chat", [reply]).impatient().turn().await.unwrap_err();
+        let rig = Rig::new("chat", [reply]).impatient();
+        let fault = rig.turn().await.unwrap_err();
         assert_eq!(fault.kind, FaultKind::Stalled);
+        assert!(rig.spent().output >= 50, "the silence may have been reasoning");
         assert_contains!(fault.message, "--idle-timeout");
     }
 }
