@@ -44,6 +44,8 @@ enum Command {
     Team(team::Args),
     /// Run a plan file
     Run(run::Args),
+    /// Run independent jobs, one JSON object a line
+    Batch(batch::Args),
     /// Run one command as a worker would run it
     Exec(exec::Args),
     /// List this project's runs
@@ -125,6 +127,7 @@ impl Command {
             Self::Plan(args) => args.run(&here()?).await,
             Self::Team(args) => args.run(&here()?).await,
             Self::Run(args) => args.run(&here()?).await,
+            Self::Batch(args) => args.run(&here()?).await,
             Self::Exec(args) => args.run(&here()?).await,
             Self::Runs(args) => args.run(&here()?),
             Self::Show(args) => args.run(&here()?),

@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod ask;
+pub(crate) mod batch;
 pub(crate) mod cancel;
 pub(crate) mod clean;
 pub(crate) mod completions;

@@ -1,0 +1,168 @@
+mod progress;
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ganger_batch::{Batch, Machine, Request, Shard, Tally};
+use ganger_protocol::settings::Settings;
+use ganger_protocol::verdict::Verdict;
+use tokio::sync::Notify;
+use tokio::time::{interval, sleep};
+
+use self::progress::Progress;
+use crate::args::Options;
+use crate::error::{Error, Result, status};
+use crate::flags::Flags;
+use crate::here::Here;
+use crate::signals::Signals;
+use crate::{config, screen};
+
+const FRAME: Duration = Duration::from_millis(250);
+/// How long a signalled batch waits for a reader that is not reading.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Jobs, one JSON object a line; `-` reads them from standard input
+    file: PathBuf,
+    /// Also append the results here, and skip the jobs that it shows as ended
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Run the jobs again that --out shows as failed
+    #[arg(long, requires = "out")]
+    retry_failed: bool,
+    /// Run only the Ith of N parts of the jobs, counting from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Args {
+    pub(crate) async fn run(self, here: &Here) -> Result<u8> {
+        let mut batch = self.open(here).await?;
+        let mut stop = Stop::catch()?;
+        let progress = RefCell::new(Progress::new(batch.tally()));
+        let cancel = Notify::new();
+        let watcher = |line: &str, tally: &Tally| progress.borrow_mut().result(line, tally);
+        let ran = tokio::select! {
+            ran = batch.run(cancel.notified(), watcher) => ran.map_err(Error::failed),
+            error = stop.watch(&cancel) => Err(error),
+            never = redraw(&progress) => match never {},
+        };
+        let (progress, signalled) = (progress.into_inner(), stop.status);
+        let delivered = tokio::select! {
+            written = progress.close(batch.tally()) => written.is_ok(),
+            _ = stop.signals.next(), if signalled.is_none() => false,
+            () = sleep(LAST_WORDS), if signalled.is_some() => false,
+        };
+        self.conclude(&batch, delivered);
+        ran.map(|()| signalled.unwrap_or_else(|| exit_status(batch.tally())))
+    }
+
+    async fn open(&self, here: &Here) -> Result<Batch> {
+        let (name, source): (_, Box<dyn Read>) = match self.file.display().to_string() {
+            name if name == "-" => ("standard input".into(), Box::new(io::stdin())),
+            name => (name.clone(), Box::new(File::open(&self.file).map_err(Error::at(name))?)),
+        };
+        let file = here.cwd.join(&self.file);
+        // A pipe, such as `<(…)`, has no folder of its own.
+        let folder = file.parent().filter(|_| file.is_file()).unwrap_or(&here.cwd);
+        let request = Request {
+            folder,
+            anchor: &|settings| config::anchor(settings, folder, here),
+            out: self.out.as_deref(),
+            shard: self.shard,
+            retry_failed: self.retry_failed,
+        };
+        let machine = machine(here, &self.options.flags, self.options.trust)?;
+        Batch::open(source, request, machine).await.map_err(|error| match error {
+            ganger_batch::Error::Line { .. } | ganger_batch::Error::NoJobs => {
+                Error::at(name)(error)
+            }
+            _ => Error::refused(error),
+        })
+    }
+
+    /// Without `--out`, the batch's own file of results stays only while it is of use.
+    fn conclude(&self, batch: &Batch, delivered: bool) {
+        let (open, results) = (batch.tally().open(), batch.results());
+        if !delivered {
+            screen::note(format_args!("Not every result was read; see {}", results.display()));
+        }
+        match (open, &self.out) {
+            (0, None) if delivered => drop(fs::remove_file(results)),
+            (0, _) => {}
+            (_, Some(_)) => screen::note("To go on, run the same command again."),
+            (_, None) => screen::note(format_args!("To go on, add --out {}", results.display())),
+        }
+    }
+}
+
+/// This machine, as a place to run jobs.
+pub(super) fn machine(here: &Here, flags: &Flags, trust: bool) -> Result<Machine> {
+    let base = here.clone();
+    let context = move |project: &Path, flags: &Settings| {
+        let here = Here { project: project.to_owned(), ..base.clone() };
+        let options = Options { flags: Flags(flags.clone()), trust, ..Options::default() };
+        config::context(&here, &options, &Settings::default()).map_err(|error| error.message)
+    };
+    // A folder that is no project has no settings to add to the user's own.
+    let own = context(&here.host().state.join("batches"), &flags.0).map_err(Error::refused)?;
+    Ok(Machine {
+        runtime: here.runtime.clone(),
+        project: here.project.clone(),
+        projects: Arc::new(context),
+        settings: own.settings.overlaid(&own.flags),
+        flags: own.flags,
+    })
+}
+
+/// The first signal asks for an orderly stop, and a later one for a stop at once.
+pub(super) struct Stop {
+    signals: Signals,
+    /// The exit status that the first calls for.
+    pub(super) status: Option<u8>,
+}
+
+impl Stop {
+    pub(super) fn catch() -> Result<Self> {
+        let signals = Signals::catch().map_err(Error::at("cannot catch signals"))?;
+        Ok(Self { signals, status: None })
+    }
+
+    pub(super) async fn watch(&mut self, cancel: &Notify) -> Error {
+        let status = self.signals.next().await;
+        self.status = Some(status);
+        cancel.notify_one();
+        // One stop often arrives twice: from a wrapper, and through the process group.
+        let first = std::time::Instant::now();
+        while first.elapsed() < Duration::from_secs(1) {
+            self.signals.next().await;
+        }
+        Error { status, message: "stopped at once".into() }
+    }
+}
+
+async fn redraw(progress: &RefCell<Progress>) -> std::convert::Infallible {
+    let mut frames = interval(FRAME);
+    loop {
+        frames.tick().await;
+        progress.borrow().redraw();
+    }
+}
+
+fn exit_status(tally: &Tally) -> u8 {
+    let paused = tally.groups.iter().filter(|((verdict, _), _)| *verdict == Verdict::Paused);
+    let paused: usize = paused.map(|(_, group)| group.count).sum();
+    match &tally.halt {
+        _ if tally.succeeded == tally.jobs => status::OK,
+        Some(halt) if halt.verdict == Verdict::Paused => status::PAUSED,
+        _ if tally.succeeded + paused == tally.jobs => status::PAUSED,
+        _ => status::FAILED,
+    }
+}
