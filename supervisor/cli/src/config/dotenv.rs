@@ -10,7 +10,7 @@ const MAX_EXPANDED: usize = 64 * 1024;
 
 /// The variables of the file. A line that is no assignment is passed over.
 pub(super) fn parse(text: &str) -> BTreeMap<String, String> {
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut variables = BTreeMap::new();
     let mut rest = text.as_str();
     while !rest.is_empty() {
@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn values_read_as_people_write_them() {
         for (text, value) in [
-            ("A=1", "1"),
+            ("B=0\rA=1\r", "1"),
             ("  export A = two words  # why\r\n", "two words"),
             ("A=# no comment", "# no comment"),
             ("A= # only a comment", ""),
