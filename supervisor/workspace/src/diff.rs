@@ -14,6 +14,8 @@ use crate::workspace::Workspace;
 
 /// A larger file is named, as git names a binary one, but its content is left out.
 const LARGEST: u64 = 64 << 20;
+/// So are all files once this much has been read for one patch.
+const MOST: u64 = 512 << 20;
 /// After this long the hunks of a file may be larger than they need be.
 const PATIENCE: Duration = Duration::from_millis(500);
 const LINK: u32 = 0o120_000;
@@ -41,12 +43,15 @@ impl Workspace {
         &self,
         entries: impl IntoIterator<Item = (&'a Key, &'a Entry)>,
     ) -> io::Result<Vec<u8>> {
-        let mut out = Vec::new();
+        let (mut out, mut room) = (Vec::new(), MOST);
         for (path, entry) in entries.into_iter().filter(|(_, entry)| entry.kind == Kind::Change) {
             if self.how(entry)?.is_none() {
                 continue;
             }
-            let (old, new) = (self.side(path, &entry.before)?, self.side(path, &entry.after)?);
+            let side = |node| self.side(path, node, room.min(LARGEST));
+            let (old, new) = (side(&entry.before)?, side(&entry.after)?);
+            let read = old.iter().chain(&new).flat_map(|side| &side.content).map(Vec::len);
+            room = room.saturating_sub(read.sum::<usize>() as u64);
             let path = relative(path, &self.project.prefix);
             match (old.as_ref(), new.as_ref()) {
                 (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
@@ -59,7 +64,7 @@ impl Workspace {
         Ok(out)
     }
 
-    fn side(&self, path: &Path, node: &Node) -> io::Result<Option<Side>> {
+    fn side(&self, path: &Path, node: &Node, largest: u64) -> io::Result<Option<Side>> {
         let git_mode = |mode| if mode & 0o100 == 0 { 0o100_644 } else { 0o100_755 };
         Ok(Some(match node {
             Node::Absent | Node::Dir { .. } => return Ok(None),
@@ -67,13 +72,13 @@ impl Workspace {
                 Side { mode: LINK, content: Some(target.as_os_str().as_encoded_bytes().into()) }
             }
             Node::File(blob) => {
-                let content = (blob.size <= LARGEST).then(|| self.store.read(*blob)).transpose()?;
+                let content = (blob.size <= largest).then(|| self.store.read(*blob)).transpose()?;
                 Side { mode: git_mode(blob.mode), content }
             }
             // With no copy of the base, the patch is against what the project has now.
             Node::Unsaved { .. } | Node::Unknown => {
                 let Some(meta) = self.project.stat(path)? else { return Ok(None) };
-                let file = self.project.file(path).ok().filter(|_| meta.size <= LARGEST);
+                let file = self.project.file(path).ok().filter(|_| meta.size <= largest);
                 let mut content = Vec::new();
                 let read = file.map(|mut file| io::copy(&mut file, &mut content)).transpose()?;
                 Side { mode: git_mode(meta.mode), content: read.map(|_| content) }

@@ -16,6 +16,7 @@ mod landing;
 mod merge;
 mod node;
 mod project;
+mod record;
 mod store;
 mod summary;
 #[cfg(test)]

@@ -8,7 +8,8 @@ use crate::error::{Result, step};
 use crate::handles::{ChangeSet, Id, Tree};
 use crate::merge::{Ground, Merger, count_markers};
 use crate::node::{Delta, Entry, Key, Kind, Node};
-use crate::store::{Keep, Record, State};
+use crate::record::{Record, State};
+use crate::store::Keep;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

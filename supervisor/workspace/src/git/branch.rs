@@ -12,6 +12,9 @@ use crate::handles::Tree;
 use crate::node::{Key, Kind, Node, parents};
 use crate::workspace::Workspace;
 
+/// Git reads all of a file to commit it, holes too.
+const LARGEST: u64 = 2 << 30;
+
 impl Workspace {
     /// Whether [`Self::land_branch`] could make a branch of this name.
     pub fn check_branch(&self, name: &str) -> Result<()> {
@@ -145,6 +148,12 @@ impl Workspace {
                 disk::make_private(&place.join(path.parent().unwrap_or(path)))?;
             }
             match node {
+                Node::File(blob) if blob.size > LARGEST => {
+                    let path = self.project.shown(path);
+                    return Err(io::Error::other(format!(
+                        "{path} is over 2 GiB; land with `ganger apply`"
+                    )));
+                }
                 Node::File(blob) => self.store.link_into(*blob, &folder, path)?,
                 Node::Link(target) => folder.symlink(path, target)?,
                 _ => {}

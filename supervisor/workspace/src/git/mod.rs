@@ -2,6 +2,7 @@
 
 mod branch;
 mod moves;
+pub(crate) mod notes;
 mod rehearsal;
 
 use std::collections::BTreeMap;

@@ -24,12 +24,17 @@ pub(super) type Changes<K> = BTreeMap<K, [Option<String>; 2]>;
 /// from any point, and never undoes what the user has done.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Moves {
+    /// The git folder of the submodule that they are for, if any.
+    pub(super) submodule: Option<Key>,
     pub(super) refs: Changes<String>,
     pub(super) index: Changes<Key>,
     pub(super) stash: [Stash; 2],
 }
 
-pub(super) fn compare<K: Ord + Clone>([old, new]: &[BTreeMap<K, String>; 2]) -> Changes<K> {
+pub(super) fn compare<K: Ord + Clone>(
+    old: &BTreeMap<K, String>,
+    new: &BTreeMap<K, String>,
+) -> Changes<K> {
     let keys = old.keys().chain(new.keys()).filter(|key| old.get(key) != new.get(key));
     keys.map(|key| (key.clone(), [old.get(key).cloned(), new.get(key).cloned()])).collect()
 }
@@ -45,7 +50,13 @@ impl Moves {
 
     pub(crate) fn reversed(&self) -> Self {
         let [old, new] = self.stash.clone();
-        Self { refs: reverse(&self.refs), index: reverse(&self.index), stash: [new, old] }
+        let (refs, index) = (reverse(&self.refs), reverse(&self.index));
+        Self { submodule: self.submodule.clone(), refs, index, stash: [new, old] }
+    }
+
+    /// Git for the repository that they are for, given git for the project's.
+    pub(super) fn repository(&self, git: &Git) -> Git {
+        self.submodule.iter().fold(git.clone(), |git, folder| git.with("GIT_DIR", &**folder))
     }
 
     /// Whether no ref that these move has been moved elsewhere.
@@ -53,10 +64,11 @@ impl Moves {
         let fits = |now: Refs| {
             self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
         };
-        self.refs.is_empty() || read_refs(git).is_ok_and(fits)
+        self.refs.is_empty() || read_refs(&self.repository(git)).is_ok_and(fits)
     }
 
     pub(crate) fn apply(&self, git: &Git) -> io::Result<()> {
+        let git = &self.repository(git);
         if !self.index.is_empty() {
             self.apply_index(git)?;
         }

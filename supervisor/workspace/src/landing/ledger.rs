@@ -26,7 +26,7 @@ pub(super) struct Done {
     pub tree: Tree,
     /// The user's files, right before and right after.
     pub delta: Delta,
-    pub git: Moves,
+    pub git: Vec<Moves>,
     pub report: Report,
 }
 

@@ -16,11 +16,11 @@ use self::ledger::{Done, Ledger};
 pub(crate) use self::transaction::fault;
 use crate::disk::Outlast;
 use crate::error::{Error, Result, step};
-use crate::git::Moves;
+use crate::git::{Moves, notes};
 use crate::handles::{Id, Tree};
 use crate::merge::{Merger, Outcome};
 use crate::node::{Delta, Entry, Kind};
-use crate::store::Record;
+use crate::record::Record;
 use crate::workspace::Workspace;
 
 /// How often to start again because the user saved a file in the middle of a landing.
@@ -124,9 +124,9 @@ impl Workspace {
         }
         let mut report = self.report(&outcome);
         let state = self.store.state(tree)?;
-        let mut git = Moves::default();
+        let mut git = Vec::new();
         if state.used_git {
-            report.notes.extend(self.note_discarded_edits(&outcome.delta));
+            report.notes.extend(notes::discarded_edits(self, &outcome.delta));
             if how.git {
                 git = self.git_moves(&state, &mut report.notes);
             }
@@ -138,7 +138,7 @@ impl Workspace {
         let done =
             Done { tree, delta: outcome.delta.clone(), git: git.clone(), report: report.clone() };
         ledger.landings.push(done);
-        self.transact(&outcome.delta, &files.seen, vec![git], ledger)?;
+        self.transact(&outcome.delta, &files.seen, git, ledger)?;
         Ok(Landed::Done(report))
     }
 
@@ -160,13 +160,11 @@ impl Workspace {
         }
         let mut report = self.report(&outcome);
         let mut git: Vec<_> =
-            ledger.landings.iter().rev().map(|done| done.git.reversed()).collect();
-        git.retain(|moves| !moves.is_empty());
-        if git.first().is_some_and(|latest| !latest.fits(&self.project.git)) {
+            ledger.landings.iter().flat_map(|done| &done.git).rev().map(Moves::reversed).collect();
+        let latest = ledger.landings.iter().rev().find(|done| !done.git.is_empty());
+        if latest.is_some_and(|done| !done.git.iter().all(|moves| moves.fits(&self.project.git))) {
             git.clear();
-            report
-                .notes
-                .push("Git's branches have moved since the run, so they stay as they are.".into());
+            report.notes.push(notes::NOT_UNDONE.into());
         }
         self.transact(&outcome.delta, &files.seen, git, Ledger::default())?;
         Ok(Some(Landed::Done(report)))
@@ -176,7 +174,7 @@ impl Workspace {
     pub(crate) fn land_moves(&self, git: &Moves) -> io::Result<()> {
         self.with_landing_lock(|| {
             let mut ledger = self.ledger()?;
-            ledger.landings.push(Done { git: git.clone(), ..Done::default() });
+            ledger.landings.push(Done { git: vec![git.clone()], ..Done::default() });
             self.transact(&Delta::new(), &HashMap::new(), vec![git.clone()], ledger)
         })
     }

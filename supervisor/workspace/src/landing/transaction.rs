@@ -23,10 +23,18 @@ struct Intent {
     id: Id,
     root: Key,
     ledger: Key,
-    /// Whether the user's own files may have been touched yet.
-    placing: bool,
+    phase: Phase,
     placements: Vec<Placement>,
     git: Vec<Moves>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Phase {
+    /// None of the user's own files has been touched.
+    Staging,
+    Placing,
+    /// It has happened, and could not be rolled back even if the run and its ledger were pruned.
+    Settling,
 }
 
 impl Workspace {
@@ -45,8 +53,8 @@ impl Workspace {
         let lock =
             File::options().append(true).create(true).open(&path).and_then(disk::lock).at(&path)?;
         match if_found(fs::read(self.intent_path()))?.map(|bytes| serde_json::from_slice(&bytes)) {
-            Some(Ok(intent)) => self.conclude(&intent)?,
-            // Only the first version is not synced, and nothing has been placed by then.
+            Some(Ok(mut intent)) => self.conclude(&mut intent)?,
+            // It is synced for as long as the project is neither as before nor as after.
             Some(Err(_)) => fs::remove_file(self.intent_path())?,
             None => {}
         }
@@ -66,7 +74,7 @@ impl Workspace {
             id,
             root: Key(self.project.root().at.clone()),
             ledger: Key(self.ledger_path()),
-            placing: false,
+            phase: Phase::Staging,
             placements: placement::plan(id, delta),
             git,
         };
@@ -75,7 +83,7 @@ impl Workspace {
         }
         let result = self.carry_out(&mut intent, seen, &Ledger { transaction: Some(id), ..ledger });
         // If this fails the intent stays, and the next start tries again.
-        let concluded = self.conclude(&intent);
+        let concluded = self.conclude(&mut intent);
         if self.has_happened(&intent)? { Ok(()) } else { result.and(concluded) }
     }
 
@@ -96,7 +104,7 @@ impl Workspace {
             &Vec::from_iter(intent.placements.iter().filter_map(Placement::staged_file)),
         )?;
         fault::here()?;
-        intent.placing = true;
+        intent.phase = Phase::Placing;
         disk::write_json(&self.intent_path(), intent, Outlast::PowerCut)?;
         for placement in &intent.placements {
             fault::here()?;
@@ -113,15 +121,21 @@ impl Workspace {
     }
 
     fn has_happened(&self, intent: &Intent) -> io::Result<bool> {
-        Ok(Ledger::read(&intent.ledger)?.transaction == Some(intent.id))
+        Ok(intent.phase == Phase::Settling
+            || Ledger::read(&intent.ledger)?.transaction == Some(intent.id))
     }
 
-    fn conclude(&self, intent: &Intent) -> io::Result<()> {
+    fn conclude(&self, intent: &mut Intent) -> io::Result<()> {
         let root = Folder::open(&intent.root)?;
-        let mut placements = intent.placements.iter().rev();
         if self.has_happened(intent)? {
+            intent.phase = Phase::Settling;
+            // On a full disk, the ledger still says so.
+            let _ = disk::write_json(&self.intent_path(), intent, Outlast::Process);
+        }
+        let mut placements = intent.placements.iter().rev();
+        if intent.phase == Phase::Settling {
             placements.try_for_each(|it| fault::here().and_then(|()| it.settle(&root)))?;
-        } else if intent.placing {
+        } else if intent.phase == Phase::Placing {
             placements.try_for_each(|it| fault::here().and_then(|()| it.put_back(&root)))?;
             sync_folders(&root, &intent.placements)?;
             intent

@@ -162,6 +162,35 @@ impl Project {
         git::records(&listing.unwrap_or_default()).map(|path| bytes_path(path).into()).collect()
     }
 
+    /// A git folder, and those of its submodules and worktrees.
+    pub(crate) fn git_folders(&self, top: &Path) -> Vec<PathBuf> {
+        let mut found = vec![top.to_owned()];
+        let mut pending = vec![top.join("modules"), top.join("worktrees")];
+        while let Some(dir) = pending.pop() {
+            let Ok(folder) = self.descend(&dir) else { continue };
+            if folder.has("HEAD".as_ref()) {
+                pending.push(dir.join("modules"));
+                found.push(dir);
+            } else {
+                let _ = folder.scan(|name, is_dir| pending.extend(is_dir.then(|| dir.join(name))));
+            }
+        }
+        found
+    }
+
+    pub(crate) fn submodules(&self, main: &Repository) -> Vec<Repository> {
+        let folders = self.git_folders(&main.top.join(&main.own)).into_iter().skip(1);
+        let folders = folders.filter(|top| self.descend(&top.join("objects")).is_ok());
+        folders
+            .map(|top| Repository { common: self.absolute(&top), own: PathBuf::new(), top })
+            .collect()
+    }
+
+    /// Whether this path of git's folder is the root, as when a bare repository holds its worktrees.
+    pub(crate) fn is_root_again(&self, path: &Path) -> bool {
+        path.has_root() && self.absolute(path) == self.root().at
+    }
+
     /// The folders from which the repository borrows objects.
     pub(crate) fn alternates(&self) -> Vec<PathBuf> {
         let Some(repository) = &self.repository else { return Vec::new() };

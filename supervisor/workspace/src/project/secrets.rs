@@ -45,21 +45,6 @@ fn may_track(project: &Project, own: &Path, paths: &[PathBuf]) -> bool {
         || paths.iter().any(|path| has(path.as_os_str().as_encoded_bytes()))
 }
 
-/// The config files in a git folder, its submodules' included.
-pub(crate) fn git_configs(project: &Project, git_folder: &Path) -> Vec<PathBuf> {
-    let mut configs = vec![git_folder.join("config"), git_folder.join("config.worktree")];
-    let mut pending = vec![git_folder.join("modules"), git_folder.join("worktrees")];
-    while let Some(dir) = pending.pop() {
-        let Ok(folder) = project.descend(&dir) else { continue };
-        if folder.has("HEAD".as_ref()) {
-            configs.extend(git_configs(project, &dir));
-        } else {
-            let _ = folder.scan(|name, is_dir| pending.extend(is_dir.then(|| dir.join(name))));
-        }
-    }
-    configs
-}
-
 /// A git config without its credentials, if it has any.
 pub(crate) fn without_credentials(config: &[u8]) -> Option<String> {
     const SECRET_KEYS: [&str; 6] = ["extraheader", "helper", "pass", "token", "secret", "apikey"];

@@ -9,7 +9,8 @@ use std::thread;
 use rustix::fs::FileType;
 use rustix::process::{getegid, geteuid};
 
-use super::{CACHE_MARKS, Project, has_cache_name, secrets};
+use super::{CACHE_MARKS, Project, bytes_path, has_cache_name, secrets};
+use crate::disk::read_small;
 use crate::folder::Meta;
 use crate::workspace::lock;
 
@@ -38,6 +39,7 @@ impl Survey {
             survey.read_in_parallel(project, pending);
         }
         survey.secrets = secrets::untracked(project, survey.secrets);
+        survey.secrets.extend(other_worktrees(project));
         survey.git_folders.extend(project.repository.iter().map(|it| it.top.clone()));
         survey.git_folders.dedup();
         survey.needs_copy |= has_mount_inside(project);
@@ -90,6 +92,26 @@ impl Survey {
             pending.append(&mut folders);
         }
     }
+}
+
+/// A bare repository may hold its worktrees, each with secrets of its own.
+fn other_worktrees(project: &Project) -> Vec<PathBuf> {
+    let Some(area) = project.areas.get(1) else { return Vec::new() };
+    let worktrees = area.top.join("worktrees");
+    let names = project.descend(&worktrees).and_then(|folder| folder.names()).unwrap_or_default();
+    let places = names.into_iter().filter_map(|name| {
+        let own = worktrees.join(name);
+        let pointer = read_small(project.file(&own.join("gitdir")));
+        let place = project
+            .absolute(&own)
+            .join(bytes_path(pointer.trim_ascii()).parent()?)
+            .canonicalize()
+            .ok()?;
+        let is_other =
+            !project.root().at.starts_with(&place) && !place.starts_with(&project.root().at);
+        Some(area.top.join(place.strip_prefix(&area.at).ok().filter(|_| is_other)?))
+    });
+    places.collect()
 }
 
 /// A sandbox maps one user and one group, and an overlay cannot copy up what others own.

@@ -54,7 +54,10 @@ impl Rules<'_> {
         }
         if let Some(inner) = project.in_git(path) {
             let is_gone = inner.as_os_str().is_empty() && subject.folder.is_none();
-            let is_data = !is_gone && !git::is_control(inner) && self.writes.is_some();
+            let is_data = !is_gone
+                && !project.is_root_again(path)
+                && !git::is_control(inner)
+                && self.writes.is_some();
             return if is_data { Fate::Kept(Kind::Git) } else { Fate::Dropped };
         }
         if self.stack.mask.0.contains_key(path) {

@@ -156,6 +156,7 @@ impl Update<'_> {
         for (name, found) in &wanted {
             let path = dir.join(name);
             match found.dir_mode() {
+                Some(_) if self.workspace.project.is_root_again(&path) => {}
                 Some(mode) => self.subfolder(&path, copy, found, mode | 0o700)?,
                 None => self.leaf(&path, copy, name, found)?,
             }

@@ -1,5 +1,6 @@
 //! Shows a tree to a sandbox, and takes the view down again.
 
+mod base;
 mod classify;
 mod copy;
 mod janitor;

@@ -13,7 +13,7 @@ use crate::error::At;
 use crate::folder::{Folder, Meta};
 use crate::handles::{Id, Tree, ViewId};
 use crate::node::{Key, Node, parents};
-use crate::store::State;
+use crate::record::State;
 use crate::workspace::{Workspace, lock};
 
 /// How many layers of one size are squashed into one of the next size.

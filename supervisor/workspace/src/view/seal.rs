@@ -7,6 +7,7 @@ use std::path::Path;
 
 use rustix::fs::FileType;
 
+use super::base::Base;
 use super::classify::{Fate, Rules, Subject, Zone};
 use super::copy::Manifest;
 use super::overlay;
@@ -16,9 +17,10 @@ use crate::disk::{Outlast, Time, read_small};
 use crate::folder::{Folder, Meta};
 use crate::globs::Globs;
 use crate::handles::{Id, ViewId};
-use crate::node::{self, Delta, Entry, Key, Kind, Node, parents};
+use crate::node::{self, Delta, Entry, Key, Kind, Node};
 use crate::project::snapshot::Snapshot;
-use crate::store::{Keep, MERGEABLE, Record};
+use crate::record::Record;
+use crate::store::Keep;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy)]
@@ -40,9 +42,8 @@ pub(super) fn seal(
     let mut sealer = Sealer {
         workspace,
         stack,
-        snapshot,
+        base: Base { workspace, snapshot, opened: view.opened },
         rules: Rules { stack, writes },
-        opened: view.opened,
         manifest: copy.as_ref().map(|copy| copy.manifest()).transpose()?,
         moves: copy.as_ref().map(|copy| copy.moves().reversed()).unwrap_or_default(),
         found: Record::default(),
@@ -80,9 +81,9 @@ struct Place {
 struct Sealer<'a> {
     workspace: &'a Workspace,
     stack: &'a Stack<'a>,
-    snapshot: &'a Snapshot,
+    base: Base<'a>,
     rules: Rules<'a>,
-    opened: Time,
+
     /// Only a copy has one. An overlay's upper layer holds nothing but what was touched.
     manifest: Option<Manifest>,
     moves: Moves,
@@ -235,7 +236,7 @@ impl Sealer<'_> {
         if !is_same && self.rules.writes.is_some() {
             entry.before = match shown {
                 Found::Tree(node) => node.clone(),
-                _ => self.project_version(path, entry.kind)?,
+                _ => self.base.of(path, entry.kind)?,
             };
         }
         if is_same
@@ -250,41 +251,6 @@ impl Sealer<'_> {
         Ok(())
     }
 
-    /// What the user had at `path` when the view opened.
-    fn project_version(&self, path: &Path, kind: Kind) -> io::Result<Node> {
-        let (store, project) = (&self.workspace.store, self.stack.project);
-        let Some(meta) = project.stat(path)? else {
-            let mut above = parents(path).chain(["".as_ref()]);
-            let above = above.find_map(|dir| project.stat(dir).ok().flatten());
-            let may_be_deleted =
-                kind == Kind::Change && above.is_some_and(|it| it.changed > self.opened);
-            return if may_be_deleted {
-                self.snapshot.version(store, path, None)
-            } else {
-                Ok(Node::Absent)
-            };
-        };
-        if meta.is_dir() || meta.changed <= self.opened {
-            let is_needed = match kind {
-                Kind::Change => meta.size <= MERGEABLE,
-                Kind::Ignored { .. } => false,
-                Kind::Git => !path.iter().any(|name| name == "objects"),
-            };
-            if meta.kind == FileType::RegularFile && !is_needed {
-                return Ok(Node::Unsaved { size: meta.size, modified: meta.modified });
-            }
-            let (folder, inner) = project.locate(path);
-            let version = store.keep(folder, inner, &meta, Keep::Copy)?;
-            // The user may have saved it while it was being copied.
-            if meta.is_dir()
-                || project.stat(path)?.is_some_and(|now| now.signature() == meta.signature())
-            {
-                return Ok(version);
-            }
-        }
-        self.snapshot.version(store, path, Some(&meta))
-    }
-
     /// Changed files become newer than anything built so far. Ignored files keep their order, but
     /// date from when the view opened, since they know nothing of what was changed elsewhere since.
     fn into_changes(self, view: &ViewId) -> io::Result<Record> {
@@ -293,7 +259,7 @@ impl Sealer<'_> {
         let times: Vec<_> = BTreeSet::from_iter(self.times.values()).into_iter().collect();
         for (path, time) in &self.times {
             let rank = times.partition_point(|other| *other < time) as i64;
-            store.stamp(&self.found.entries[path].after, Time(self.opened.0 + rank))?;
+            store.stamp(&self.found.entries[path].after, Time(view.opened.0 + rank))?;
         }
         let carried = view.start.record.map(|_| &self.stack.tree.record);
         let mut entries = carried.map_or_else(Delta::new, |record| record.entries.clone());

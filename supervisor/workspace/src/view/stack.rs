@@ -14,7 +14,7 @@ use crate::handles::ViewId;
 use crate::node::{Node, parents};
 use crate::project::survey::Survey;
 use crate::project::{Project, relative, secrets};
-use crate::store::State;
+use crate::record::State;
 use crate::workspace::Workspace;
 
 /// The paths that a view must not show, each with the text to show instead, if any.
@@ -27,7 +27,8 @@ impl Mask {
         survey: &Survey,
         is_allowed: impl Fn(&Path) -> bool,
     ) -> Self {
-        let configs = survey.git_folders.iter().flat_map(|it| secrets::git_configs(project, it));
+        let folders = survey.git_folders.iter().flat_map(|it| project.git_folders(it));
+        let configs = folders.flat_map(|it| [it.join("config"), it.join("config.worktree")]);
         let redacted = configs.filter_map(|path| {
             let clean = secrets::without_credentials(&read_small(project.file(&path)))?;
             Some((path, Some(clean)))

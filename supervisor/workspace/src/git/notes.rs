@@ -1,0 +1,69 @@
+//! What the user has to be told about git after a landing.
+
+use std::borrow::Borrow;
+use std::io;
+
+use super::Moves;
+use crate::diff::object_id;
+use crate::node::{Delta, Kind, Node};
+use crate::store::MERGEABLE;
+use crate::workspace::Workspace;
+
+const WAY_BACK: &str = "`ganger undo` brings it back";
+
+pub(crate) const NOT_UNDONE: &str =
+    "Git's branches have moved since the run, so they stay as they are.";
+
+pub(super) fn unreadable(error: &io::Error) -> String {
+    format!("What the task did in git landed only as file content ({error}).")
+}
+
+pub(super) fn set_aside(prefix: &str) -> String {
+    format!(
+        "Your branches moved during the run, so the task's commits landed as uncommitted changes. \
+         The commits themselves are under {prefix}/."
+    )
+}
+
+pub(super) fn deleted_branches(moves: &Moves) -> Option<String> {
+    let deleted = moves.refs.iter().filter(|(_, [_, new])| new.is_none());
+    let names = Vec::from_iter(deleted.filter_map(|(name, _)| name.strip_prefix("refs/heads/")));
+    list(&names).map(|names| format!("The run deleted the branch {names}; {WAY_BACK}."))
+}
+
+/// On the user's uncommitted work that `delta` removes, as `git stash` and `git checkout .` do:
+/// the files that go back to what `HEAD` has.
+pub(crate) fn discarded_edits(workspace: &Workspace, delta: &Delta) -> Option<String> {
+    let Workspace { project, store, .. } = workspace;
+    let replaced = delta.iter().filter(|(_, it)| it.kind == Kind::Change && it.before.is_leaf());
+    let fits_line = |path: &str| !path.contains('\n');
+    let replaced =
+        Vec::from_iter(replaced.filter(|(path, _)| path.to_str().is_some_and(fits_line)));
+    replaced.first()?;
+    let names = replaced.iter().map(|(path, _)| format!("HEAD:{}\n", path.display()));
+    let ask = project.git.command(["cat-file", "--batch-check=%(objectname)"]);
+    let committed = ask.input(String::from_iter(names)).text().ok()?;
+    let mut paths = Vec::new();
+    for ((path, entry), committed) in replaced.into_iter().zip(committed.lines()) {
+        let is_as_committed = match entry.after {
+            Node::Absent => committed.ends_with(" missing") && !project.tracks(path),
+            Node::File(blob) if blob.size <= MERGEABLE => {
+                object_id(Some(&store.read(blob).ok()?)) == committed
+            }
+            _ => false,
+        };
+        paths.extend(is_as_committed.then(|| project.shown(path)));
+    }
+    list(&paths)
+        .map(|paths| format!("The run removed your uncommitted work in {paths}; {WAY_BACK}."))
+}
+
+/// The first few names, if there are any.
+fn list(names: &[impl Borrow<str>]) -> Option<String> {
+    const FEW: usize = 5;
+    match names.len() {
+        0 => None,
+        1..=FEW => Some(names.join(", ")),
+        all => Some(format!("{} and {} more", names[..FEW].join(", "), all - FEW)),
+    }
+}

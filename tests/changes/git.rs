@@ -1,0 +1,111 @@
+use ganger_testkit::*;
+
+use super::run_alone;
+
+const COMMIT: &str =
+    "git checkout -qb side; touch a b; git add a; git commit -qm 'Add a'; git add b";
+const STATE: &str = "git branch --show-current; git log -1 --format=%s; git status -s";
+
+fn run_in(project: &Project, folder: &str, script: &str) -> Run {
+    run_alone(project, script, &["-C", folder])
+}
+
+#[test]
+fn a_run_of_one_task_lands_its_commits_and_undo_takes_them_back() {
+    for project in each_tier_and_user!() {
+        run_alone(&project, COMMIT, &[]).ended("unverified");
+        assert_eq!(project.sh(STATE), "side\nAdd a\nA  b\n");
+        project.ganger(&["undo"]).ok();
+        assert_eq!(project.sh(&format!("{STATE}; git branch")), "main\nBegin\n* main\n");
+    }
+}
+
+#[test]
+fn in_a_run_of_several_commits_land_as_their_content() {
+    let project = project!();
+    let tasks = json!([{"id": "a", "run": COMMIT}, {"id": "c", "run": "touch c; git add c; git commit -m c"}]);
+    project.run_plan(tasks, &[]).ended("unverified");
+    assert_eq!(project.sh(STATE), "main\nBegin\n?? a\n?? b\n?? c\n");
+}
+
+#[test]
+fn uncommitted_work_that_a_task_throws_away_is_named_and_can_be_had_back() {
+    for project in each_tier!() {
+        project.append("README.md", "Not committed.\n");
+        let run = project.exec("git checkout .", &["--apply"]);
+        assert_contains!(run.stderr(), "uncommitted work in README.md", "ganger undo");
+        assert_lacks!(project.read("README.md"), "Not committed.");
+        project.ganger(&["undo"]).ok();
+        assert_contains!(project.read("README.md"), "Not committed.");
+    }
+}
+
+#[test]
+fn in_a_subfolder_the_rest_of_the_repository_is_seen_and_never_changed() {
+    for project in each_tier!() {
+        project.commit(&[("app/file", "1\n")]).write(".env", SECRET);
+        let script =
+            "cat ../README.md ../.env > seen; echo no > ../README.md; mkdir build; touch build/x
+            git add seen; git commit -qm Seen";
+        let lists =
+            json!({"changed": ["seen"], "ignored": ["build"], "leftBehind": ["../README.md"]});
+        run_in(&project, "app", script).ended("unverified").has(lists);
+        assert_eq!(project.sh(&format!("{STATE}; cat app/seen")), "main\nSeen\n# A project\n");
+    }
+}
+
+#[test]
+fn commits_land_in_a_linked_worktree_and_leave_the_others_alone() {
+    for project in each_tier!() {
+        project.sh("git worktree add -q ../linked");
+        run_in(&project, "../linked", COMMIT).ended("unverified");
+        assert_eq!(
+            project.sh(&format!("{STATE}; cd ../linked; {STATE}")),
+            "main\nBegin\nside\nAdd a\nA  b\n"
+        );
+    }
+}
+
+#[test]
+fn a_bare_repository_that_holds_its_worktrees_shows_only_the_project() {
+    for project in each_tier!() {
+        project.sh(&format!(
+            "git clone -q --bare . ../bare; cd ../bare; git worktree add -q one; git worktree add -q two
+            echo {SECRET} | tee one/.env > two/.env"
+        ));
+        let script = format!("cat .env ../two/.env > seen; {COMMIT}; git add seen");
+        run_in(&project, "../bare/one", &script).ended("unverified");
+        assert_eq!(
+            project.sh(&format!("cd ../bare/one; {STATE}; cat seen")),
+            "side\nAdd a\nA  b\nA  seen\n"
+        );
+    }
+}
+
+#[test]
+fn commits_in_a_submodule_land_whether_it_or_its_parent_is_the_project() {
+    for project in each_tier!() {
+        project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add $PWD/../library; git commit -qm Sub");
+        let script =
+            format!("(cd library; {COMMIT}; git commit -qm 'Add b'); git commit -qam Bump");
+        run_alone(&project, &script, &[]).ended("unverified");
+        assert_eq!(
+            project.sh(&format!("{STATE}; cd library; {STATE}")),
+            "main\nBump\nside\nAdd b\n"
+        );
+
+        run_in(&project, "library", "git rm -q a; git commit -qm 'Drop a'").ended("unverified");
+        assert_eq!(project.sh(&format!("cd library; {STATE}")), "side\nDrop a\n");
+    }
+}
+
+#[test]
+fn a_branch_takes_the_run_and_a_taken_name_is_refused_before_any_work() {
+    let project = project!();
+    let tasks =
+        json!([{"id": "a", "run": "echo 1 > a"}, {"id": "b", "run": "mv a b", "needs": ["a"]}]);
+    project.run_plan(tasks.clone(), &["--branch", "result"]).ended("unverified");
+    assert_eq!(project.sh("git log --format= --name-status main..result"), "R100\ta\tb\nA\ta\n");
+    assert_eq!(project.sh(STATE), "main\nBegin\n");
+    project.run_plan(tasks, &["--branch", "result"]).refused(&["result", "exists"]);
+}

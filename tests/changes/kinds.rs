@@ -1,0 +1,84 @@
+use ganger_testkit::*;
+
+use super::run_alone;
+
+#[test]
+fn dependents_see_changes_and_ignored_files_but_not_caches() {
+    for project in each_tier_and_user!() {
+        project.write("node_modules/x/index.js", "the user's\n");
+        let make = "mkdir build; echo built > build/out; echo mine > node_modules/x/index.js; echo new > a";
+        let tasks = json!([
+            {"id": "make", "run": make},
+            {"id": "use", "run": "cat a build/out node_modules/x/index.js > seen", "needs": ["make"]},
+        ]);
+        let lists =
+            json!({"changed": ["a", "seen"], "ignored": ["build"], "leftBehind": ["node_modules"]});
+        project.run_plan(tasks, &[]).ended("unverified").has(lists);
+        assert_eq!(
+            project.sh("cat seen build/out node_modules/x/*"),
+            "new\nbuilt\nthe user's\nbuilt\nthe user's\n"
+        );
+    }
+}
+
+#[test]
+fn an_ignored_folder_that_writes_names_is_a_change() {
+    let project = project!();
+    let task = json!([{"id": "a", "run": "mkdir build; touch build/out", "writes": ["build/**"]}]);
+    project.run_plan(task, &[]).ended("unverified").has(json!({"changed": ["build/out"]}));
+}
+
+#[test]
+fn a_hidden_file_is_neither_read_nor_overwritten_nor_kept() {
+    for project in each_tier_and_user!() {
+        project.write("app/.env.local", SECRET);
+        project.write(".env", SECRET);
+        project.sh(&format!("git remote add origin https://me:{SECRET}@example.invalid/r"));
+        let script = "cat .env app/.env.local .git/config > seen; echo mine > .env; rm -r app";
+        run_alone(&project, script, &[]).ended("unverified").has(json!({"leftBehind": [".env"]}));
+        assert_contains!(project.read("seen"), "https://example.invalid/r");
+        assert_lacks!(format!("{}{:?}", project.read("seen"), project.state.tree()), SECRET);
+        assert_eq!([project.read(".env"), project.read("app/.env.local")], [SECRET; 2]);
+    }
+}
+
+#[test]
+fn odd_names_modes_and_links_land_as_they_are_and_nothing_goes_through_a_link() {
+    for project in each_tier_and_user!() {
+        project.commit(&[("docs/kept", "inside\n")]);
+        project.outside.write("place/kept", "outside\n");
+        let script = format!(
+            r"rm -r docs; ln -s {} docs; echo 1 > $(printf 'caf\351'); mkfifo pipe
+            mkdir shut; echo 2 > shut/in; chmod 0 shut/in shut; git init -q nested",
+            project.outside.path("place")
+        );
+        let end = run_alone(&project, &script, &[]).ended("unverified");
+        end.has(json!({"leftBehind": ["nested/.git", "pipe"]}));
+        assert_eq!(project.sh("cat docs/* caf* shut/in; ls -A nested"), "outside\n1\n2\n");
+        project.ganger(&["undo"]).ok();
+        assert_eq!(project.sh("git status -s; cat docs/kept"), "inside\n");
+        assert_eq!(project.outside.read("place/kept"), "outside\n");
+    }
+}
+
+#[test]
+fn a_check_imports_the_changed_code_through_an_editable_install() {
+    for project in each_tier!() {
+        project.commit(&[("src/answer.py", "VALUE = 42\n"), (".gitignore", ".venv\n")]);
+        project.sh(r#"python3 -m venv --without-pip .venv; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/app.pth""#);
+        let check = ["--check", ".venv/bin/python -c 'import answer; assert answer.VALUE == 42'"];
+        let broken = run_alone(&project, "echo 'VALUE = 41' > src/answer.py", &check);
+        broken.ended("failed").has(json!({"reason": "check_failed"}));
+        assert_contains!(broken.stdout(), "AssertionError");
+        run_alone(&project, "echo 'OTHER = 1' >> src/answer.py", &check).ended("verified");
+    }
+}
+
+#[test]
+fn files_of_another_owner_can_be_changed_and_keep_their_owner() {
+    for project in each_tier!().filter(|project| project.sh("id -u") == "0\n") {
+        project.commit(&[("theirs/file", "1\n")]).sh("chown -R 4321:4321 theirs");
+        run_alone(&project, "echo 2 | tee theirs/new >> theirs/file", &[]).ended("unverified");
+        assert_eq!(project.sh("cat theirs/file; stat -c %u theirs/*"), "1\n2\n4321\n4321\n");
+    }
+}

@@ -1,0 +1,75 @@
+use ganger_testkit::*;
+
+use super::{numbers, run_alone, while_the_user_edits};
+
+#[test]
+fn what_the_user_edits_meanwhile_is_merged_and_checked_with_or_without_git() {
+    for project in each_tier!().chain([project!().without_git()]) {
+        project.write("list", numbers());
+        let check = ["--check", "sed -n '1p;$p' list | xargs"];
+        let run = while_the_user_edits(&project, "sed -i 1d list", "sed -i '$d' list", &check);
+        run.ended("verified").has(json!({"applied": true}));
+        assert_contains!(run.events("check").last().unwrap()["output"], "2 29");
+        assert_eq!(project.sh("sed -n '1p;$p' list"), "2\n29\n");
+    }
+}
+
+#[test]
+fn a_conflict_with_the_user_lands_nothing_until_markers_are_asked_for() {
+    for project in each_tier!() {
+        project.commit(&[("list", &numbers())]);
+        let script = "sed -i 1s/.*/agent/ list; touch other";
+        let run = while_the_user_edits(&project, script, "sed -i 1s/.*/user/ list", &[]);
+        run.ended("failed").has(json!({"reason": "conflict", "applied": false}));
+        assert_eq!(project.sh("git status -s; head -1 list"), " M list\nuser\n");
+        assert_ne!(project.ganger(&["apply"]).status(), 0);
+
+        project.ganger(&["apply", "--merge"]);
+        assert_contains!(
+            project.read("list"),
+            "<<<<<<< ours\nuser\n",
+            "agent\n>>>>>>> theirs\n2\n"
+        );
+        assert!(project.has("other"));
+    }
+}
+
+#[test]
+fn a_check_never_passes_on_what_the_user_built_from_the_old_source() {
+    for project in each_tier!() {
+        project.commit(&[("source", "good\n")]);
+        let check =
+            "if [ source -nt build/out ]; then cp source build/out; fi; grep good build/out";
+        let build = "mkdir build; cp source build/out";
+        let run = while_the_user_edits(&project, "echo bad > source", build, &["--check", check]);
+        run.ended("failed").has(json!({"reason": "check_failed"}));
+    }
+}
+
+#[test]
+fn undo_keeps_later_edits_and_the_run_can_land_again() {
+    for project in each_tier_and_user!() {
+        project.commit(&[("list", &numbers()), ("old/file", "old\n")]);
+        run_alone(&project, "sed -i 1d list; mv old new", &[]).ended("unverified");
+        project.sh("sed -i '$d' list");
+
+        project.ganger(&["undo"]).ok();
+        assert_eq!(project.sh("sed -n '1p;$p' list; ls"), "1\n29\nREADME.md\nlist\nold\n");
+        project.ganger(&["apply"]).ok();
+        assert_eq!(project.sh("sed -n '1p;$p' list; ls"), "2\n29\nREADME.md\nlist\nnew\n");
+    }
+}
+
+#[test]
+fn the_patch_of_a_run_that_did_not_land_does_what_apply_does() {
+    let project = project!();
+    project.commit(&[("gone", "1\n"), ("with space", "a\r\nb")]);
+    let script = r"rm gone; printf '\r\nc' >> 'with space'; printf '\0\377' > binary; ln -s binary link
+        touch empty; chmod +x README.md";
+    run_alone(&project, script, &["--no-apply"]).ended("unverified");
+    let patch = project.outside.write("patch", project.ganger(&["diff"]).ok());
+    project.sh(&format!("git apply --whitespace=nowarn {patch}; git add -A; git stash -q"));
+
+    project.ganger(&["apply"]).ok();
+    assert_eq!(project.sh("git add -A; git diff --stat stash; git status -s | wc -l"), "6\n");
+}
