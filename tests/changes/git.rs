@@ -32,8 +32,8 @@ fn in_a_run_of_several_commits_land_as_their_content() {
 fn uncommitted_work_that_a_task_throws_away_is_named_and_can_be_had_back() {
     for project in each_tier!() {
         project.append("README.md", "Not committed.\n");
-        let run = project.exec("git checkout .", &["--apply"]);
-        assert_contains!(run.stderr(), "uncommitted work in README.md", "ganger undo");
+        let end = run_alone(&project, "git checkout .", &[]).ended("unverified");
+        assert_contains!(end["hints"], "uncommitted work in README.md", "ganger undo");
         assert_lacks!(project.read("README.md"), "Not committed.");
         project.ganger(&["undo"]).ok();
         assert_contains!(project.read("README.md"), "Not committed.");

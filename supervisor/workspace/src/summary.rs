@@ -59,6 +59,20 @@ impl Workspace {
         })
     }
 
+    /// Whether landing the tree would do anything, even just make a folder or stage a file.
+    pub fn holds_work(&self, tree: &Tree) -> Result<bool> {
+        step("list the run's changes", || {
+            let state = self.store.state(*tree)?;
+            for (path, entry) in &state.files {
+                let counts = entry.kind != Kind::Git || self.holds_refs(path);
+                if counts && !self.store.same(&entry.before, &entry.after)? {
+                    return Ok(true);
+                }
+            }
+            Ok(self.changes_index(&state))
+        })
+    }
+
     fn summarise<'a>(
         &self,
         entries: impl IntoIterator<Item = (&'a Key, &'a Entry)>,

@@ -47,8 +47,15 @@ impl Git {
         self
     }
 
+    /// A relative folder on `PATH` would be one of the project's, where a worker's files land.
+    fn program(&self) -> PathBuf {
+        let path = self.env.get("PATH").map_or("/usr/bin".as_ref(), |path| path.as_os_str());
+        let mut found = std::env::split_paths(path).map(|folder| folder.join("git"));
+        found.find(|it| it.is_absolute() && it.is_file()).unwrap_or_else(|| "/usr/bin/git".into())
+    }
+
     pub(crate) fn command<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Call {
-        let mut command = Command::new("git");
+        let mut command = Command::new(self.program());
         command.current_dir(&self.cwd).env_clear().envs(&self.env).env("GIT_NO_LAZY_FETCH", "1");
         command.args(["--no-optional-locks", "--literal-pathspecs", "--no-replace-objects"]);
         command.args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"]).args(args);

@@ -27,9 +27,7 @@ impl Workspace {
         let submodules = submodules.iter().map(|it| (it, Some(Key(it.common.clone()))));
         let mut all = Vec::new();
         for (repository, submodule) in submodules.chain([(main, None)]) {
-            let entries = state.within(&repository.top).filter(|(_, it)| it.kind == Kind::Git);
-            let entries = entries.map(|(path, it)| (relative(path, &repository.top), it)).collect();
-            let rehearsal = Rehearsal { workspace: self, repository, entries };
+            let rehearsal = Rehearsal::new(self, repository, state);
             match rehearsal.moves(Moves { submodule, ..Moves::default() }, notes) {
                 Ok(moves) => all.push(moves),
                 Err(error) => notes.push(notes::unreadable(&error)),
@@ -37,6 +35,19 @@ impl Workspace {
         }
         all.retain(|moves| !moves.is_empty());
         all
+    }
+
+    /// Whether the tree stages or unstages anything. `git status` rewrites the index too.
+    pub(crate) fn changes_index(&self, state: &State) -> bool {
+        let Some(repository) = self.project.repository.as_ref().filter(|_| state.used_git) else {
+            return false;
+        };
+        let rehearsal = Rehearsal::new(self, repository, state);
+        let differs = self.with_scratch(|scratch| {
+            let [before, after] = rehearsal.stand_ins(scratch)?;
+            Ok(moves::read_index(&before)? != moves::read_index(&after)?)
+        });
+        differs.unwrap_or(false)
     }
 }
 
@@ -47,7 +58,13 @@ struct Rehearsal<'a> {
     entries: Vec<(&'a Path, &'a Entry)>,
 }
 
-impl Rehearsal<'_> {
+impl<'a> Rehearsal<'a> {
+    fn new(workspace: &'a Workspace, repository: &'a Repository, state: &'a State) -> Self {
+        let entries = state.within(&repository.top).filter(|(_, it)| it.kind == Kind::Git);
+        let entries = entries.map(|(path, it)| (relative(path, &repository.top), it)).collect();
+        Self { workspace, repository, entries }
+    }
+
     /// Fills `moves` in, and brings the objects that they need into the user's repository.
     fn moves(&self, mut moves: Moves, notes: &mut Vec<String>) -> io::Result<Moves> {
         let data = Vec::from_iter(self.entries.iter().filter(|(path, _)| self.is_data(path)));
@@ -58,8 +75,7 @@ impl Rehearsal<'_> {
         let has_base = data.iter().all(|(_, entry)| entry.before != Node::Unknown);
         let git = &self.workspace.project.git;
         self.workspace.with_scratch(|scratch| {
-            let before = self.stand_in(&scratch.join("before"), |entry| &entry.before)?;
-            let after = self.stand_in(&scratch.join("after"), |entry| &entry.after)?;
+            let [before, after] = self.stand_ins(scratch)?;
             let mut known = moves::Refs::new();
             if moved_refs {
                 known = moves::read_refs(&before)?;
@@ -85,6 +101,11 @@ impl Rehearsal<'_> {
     fn is_data(&self, path: &Path) -> bool {
         let own = self.own(path);
         own == "index" || own.to_string_lossy().starts_with("sharedindex.") || holds_refs(own)
+    }
+
+    fn stand_ins(&self, scratch: &Path) -> io::Result<[Git; 2]> {
+        let before = self.stand_in(&scratch.join("before"), |entry| &entry.before)?;
+        Ok([before, self.stand_in(&scratch.join("after"), |entry| &entry.after)?])
     }
 
     /// A scratch repository like the user's, with one side of the entries on top.

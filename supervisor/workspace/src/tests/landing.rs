@@ -278,3 +278,14 @@ fn a_branch_gets_a_commit_for_each_tree_and_is_made_once() {
     workspace.undo().unwrap();
     assert_eq!(rig.sh("git branch --list result"), "");
 }
+
+#[test]
+fn staging_a_file_is_work_but_refreshing_the_index_is_not() {
+    for rig in each_kind(&format!("touch a; {GIT}; touch b")) {
+        let workspace = rig.open("run");
+        let holds_work =
+            |script| workspace.holds_work(&workspace.work(BARE, script).tree()).unwrap();
+        assert!(!holds_work("touch -d 2001-01-01 a; git status; mkdir __pycache__"));
+        assert!(holds_work("git add b") && holds_work("mkdir empty"));
+    }
+}
