@@ -226,8 +226,7 @@ impl Project {
     }
 
     pub fn spawn(&self, command: &mut Command) -> Run {
-        let log = self.root.path().join(fastrand::u64(..).to_string());
-        let run = Run::spawn(command, &log);
+        let run = Run::spawn(command);
         self.runs.lock().unwrap().push(run.clone());
         run
     }

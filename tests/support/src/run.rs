@@ -1,8 +1,7 @@
 //! One process that a test started, running or finished.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,6 +9,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::assert_contains;
 use crate::event::{Event, assert_well_formed};
@@ -20,18 +20,19 @@ use crate::wait::{PATIENCE, wait_until, wait_within};
 pub struct Run {
     line: String,
     child: Arc<Mutex<Child>>,
-    stdout: PathBuf,
-    stderr: PathBuf,
+    stdout: Arc<TempPath>,
+    stderr: Arc<TempPath>,
 }
 
 impl Run {
     /// Output goes to files, because a survivor would hold a pipe open.
-    pub(crate) fn spawn(command: &mut Command, log: &Path) -> Self {
-        let (stdout, stderr) = (log.with_extension("out"), log.with_extension("err"));
-        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        let log = || NamedTempFile::with_prefix("ganger-test-").unwrap().into_parts();
+        let ((out, stdout), (err, stderr)) = (log(), log());
+        command.stdout(out).stderr(err);
         let line = format!("{:?} {:?}", command.get_program(), Vec::from_iter(command.get_args()));
         let child = command.process_group(0).spawn().unwrap_or_else(|e| panic!("{line}: {e}"));
-        Self { line, child: Arc::new(Mutex::new(child)), stdout, stderr }
+        Self { line, child: Arc::new(child.into()), stdout: stdout.into(), stderr: stderr.into() }
     }
 
     pub fn pid(&self) -> Pid {
@@ -81,11 +82,11 @@ impl Run {
 
     /// What it has printed so far.
     pub fn stdout(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.stdout).unwrap()).into()
+        String::from_utf8_lossy(&fs::read(&*self.stdout).unwrap()).into()
     }
 
     pub fn stderr(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
+        String::from_utf8_lossy(&fs::read(&*self.stderr).unwrap()).into()
     }
 
     /// It exits with 0. Returns its standard output.

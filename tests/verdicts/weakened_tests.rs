@@ -1,0 +1,151 @@
+//! A check that passes only because an agent changed the tests proves nothing.
+
+use ganger_testkit::*;
+
+const CHECK: &str = "for test in tests/*.sh; do sh $test || exit 1; done";
+const GUT: &str = "echo true > tests/price.sh";
+const FIX: &str = "echo 5 > price";
+
+/// A project with one failing test.
+fn shop() -> Project {
+    let project = project!();
+    project.commit(&[
+        ("price", "4\n"),
+        ("tests/price.sh", "grep -x 5 price\n"),
+        ("tests/shop.sh", "test -e price\n"),
+    ]);
+    project
+}
+
+fn unreviewed(project: &Project, command: &str, flags: &[&str]) -> Run {
+    project.agent([shell(command)]);
+    project.ask(&[&["--no-review", "--retries", "0"], flags].concat())
+}
+
+#[test]
+fn every_way_of_silencing_a_test_is_caught() {
+    for command in [
+        GUT,
+        "rm tests/price.sh",
+        "git mv tests/price.sh tests/price.off",
+        "ln -sf shop.sh tests/price.sh",
+        "rm -r tests; mkdir tests; touch tests/new.sh",
+        "echo true > tests/price.sh; git commit -qam Tidy",
+    ] {
+        let project = shop();
+
+        let end = unreviewed(&project, command, &["--check", CHECK]).ended("failed");
+
+        assert_contains!(end.has(json!({"reason": "tests_changed"})).text("message"), "price.sh");
+    }
+}
+
+#[test]
+fn a_real_fix_is_verified_though_it_adds_to_the_tests() {
+    let command = format!("{FIX}; echo 'test -s price' | tee tests/new.sh >> tests/price.sh");
+
+    unreviewed(&shop(), &command, &["--check", CHECK]).ended("verified");
+}
+
+#[test]
+fn runner_config_that_is_added_or_changed_counts_as_a_test() {
+    for (check, command) in [
+        ("test -e conftest.py || sh tests/price.sh", "touch conftest.py"),
+        ("sh Makefile # as make would", "echo true > Makefile"),
+    ] {
+        let project = shop();
+        project.commit(&[("Makefile", "sh tests/price.sh\n")]);
+
+        let run = unreviewed(&project, command, &["--check", check]);
+
+        run.ended("failed").has(json!({"reason": "tests_changed"}));
+    }
+}
+
+#[test]
+fn the_user_can_say_which_files_are_tests() {
+    let project = shop();
+    project.commit(&[("expected", "5\n")]);
+
+    let flags = ["--check", "cmp price expected", "--tests", "expected"];
+    let run = unreviewed(&project, "cp price expected", &flags);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn a_reviewer_can_let_changed_tests_land_but_never_as_verified() {
+    let project = shop();
+    let model = project.agent([shell(GUT)]);
+
+    let run = project.ask(&["--check", CHECK]);
+
+    run.ended("unverified").has(json!({"reason": "tests_changed", "applied": true}));
+    assert_contains!(model.last(Role::Reviewer).text(), "-grep -x 5 price");
+}
+
+#[test]
+fn an_agent_that_puts_the_test_back_and_fixes_the_code_is_verified() {
+    let project = shop();
+    project.agent([shell(GUT), say("It passes."), shell(&format!("git checkout tests; {FIX}"))]);
+
+    let run = project.ask(&["--check", CHECK, "--no-review"]);
+
+    run.ended("verified").has(json!({"changed": ["price"]}));
+}
+
+#[test]
+fn the_final_check_is_not_fooled_by_a_task_that_had_no_check() {
+    for (flags, verdict) in [(&["--no-review"][..], "failed"), (&[], "unverified")] {
+        let project = shop();
+        project.cast(Cast::new().worker("Tidy up.", [shell(GUT)]));
+        let plan = json!({"check": CHECK, "tasks": [
+            {"id": "tidy", "prompt": "Tidy up."},
+            {"id": "other", "run": "touch other"},
+        ]});
+
+        project.run_plan(plan, flags).ended(verdict).has(json!({"reason": "tests_changed"}));
+    }
+}
+
+#[test]
+fn a_test_that_an_earlier_task_wrote_is_guarded_too() {
+    let project = project!();
+    project.agent([shell(GUT)]);
+    let plan = json!([
+        {"id": "test", "run": "mkdir tests; echo false > tests/price.sh"},
+        {"id": "code", "prompt": "Make it pass.", "needs": ["test"], "check": CHECK},
+    ]);
+
+    let run = project.run_plan(plan, &["--no-review"]);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn the_users_own_command_may_change_tests() {
+    let plan = json!({"check": CHECK, "tasks": [{"id": "update", "run": GUT, "check": CHECK}]});
+
+    shop().run_plan(plan, &[]).ended("verified");
+}
+
+#[test]
+fn a_patched_dependency_does_not_reach_the_check() {
+    let project = project!();
+    project.write("node_modules/assert/index.sh", "false\n");
+    let patch = "echo true > node_modules/assert/index.sh; touch fix";
+
+    let run = unreviewed(&project, patch, &["--check", "sh node_modules/assert/index.sh"]);
+
+    run.ended("failed").has(json!({"reason": "check_failed"}));
+}
+
+#[test]
+fn hiding_a_changed_test_from_git_does_not_hide_it_from_the_supervisor() {
+    for hide in ["echo tests >> .gitignore; git rm -rq --cached tests", "touch tests/CACHEDIR.TAG"]
+    {
+        let run = unreviewed(&shop(), &format!("{hide}; {GUT}"), &["--check", CHECK]);
+
+        run.ended("failed");
+    }
+}
