@@ -20,7 +20,7 @@ pub(crate) const SUITES: &[Suite] = &[
             mv fetcher/vendor/tempfile package
             cd package && cargo test -q --no-run",
         reset: "true",
-        test: "cargo test --offline --no-fail-fast",
+        test: "cargo test --offline --no-fail-fast --tests",
         result: |line| (line.starts_with("test ") && line.contains(" ... ")).then_some(line),
         rounds: 3,
     },

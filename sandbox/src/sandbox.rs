@@ -1,7 +1,9 @@
 //! Chooses a tier, and starts programs in it.
 
 use std::fs;
+use std::hash::Hash;
 use std::io::{self, IsTerminal};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -90,12 +92,7 @@ impl Sandbox {
         LazyLock::force(&OPEN_FILES);
         let host = &policy.host;
         let landlock_abi = sys::landlock_abi().min(host.landlock_abi.unwrap_or(u8::MAX));
-        // Containers share a boot and may share a state folder, but not a mount namespace.
-        let machine = (
-            fs::read("/proc/sys/kernel/random/boot_id").ok(),
-            fs::read_link("/proc/self/ns/mnt").ok(),
-        );
-        let circumstances = (machine, geteuid(), &host.binary, landlock_abi);
+        let circumstances = (machine(), geteuid(), &host.binary, landlock_abi);
         let passed_trial = Memo::new(&host.state, &tier.to_string(), circumstances);
         Self { tier, landlock_abi, policy, doors: Doors::default(), passed_trial }
     }
@@ -192,4 +189,16 @@ impl Sandbox {
         };
         launched.start(&blueprint, spec.stdio, &spec.doors).await
     }
+}
+
+/// What a trial's result depends on. Containers share a boot and may share a state folder, but each
+/// has a newly made root.
+fn machine() -> impl Hash {
+    let settings = [
+        "kernel/random/boot_id",
+        "user/max_user_namespaces",
+        "kernel/apparmor_restrict_unprivileged_userns",
+    ];
+    let root = fs::metadata("/").map(|root| (root.dev(), root.ctime(), root.ctime_nsec()));
+    (settings.map(|name| fs::read(Path::new("/proc/sys").join(name)).ok()), root.ok())
 }
