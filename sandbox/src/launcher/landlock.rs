@@ -90,8 +90,8 @@ impl Rules {
         for multiplexer in ["/dev/ptmx", "/dev/pts/ptmx"] {
             self.allow(Path::new(multiplexer), self.write)?;
         }
-        // Semaphores live here and nowhere else. Other programs' names in it cannot be listed.
-        self.allow(Path::new("/dev/shm"), self.write & !AccessFs::ReadDir)
+        // Semaphores live here and nowhere else. Other programs' names and sockets in it stay shut.
+        self.allow(Path::new("/dev/shm"), self.write & !(AccessFs::ReadDir | AccessFs::ResolveUnix))
     }
 
     /// Landlock can only add rights, so a folder that holds a secret is allowed entry by entry.

@@ -37,7 +37,7 @@ pub(super) fn patterns(tier: Tier, blueprint: &Blueprint) -> Vec<Pattern> {
         return rename::patterns();
     }
     let signals = signals::patterns(blueprint.landlock_scopes_signals());
-    [sockets::patterns(), metadata::patterns(), terminal::patterns(), signals].concat()
+    [sockets::patterns(blueprint), metadata::patterns(), terminal::patterns(), signals].concat()
 }
 
 pub(super) struct Broker {
@@ -61,7 +61,7 @@ impl Broker {
             listener: Arc::new(Listener::new(listener)),
             tier,
             territory: Territory::new(blueprint),
-            sockets: Sockets::new(doors.passages.clone()),
+            sockets: Sockets::new(blueprint, doors.passages.clone()),
             worker: matches!(blueprint.entry, Entry::Program(Program::Worker)).then_some(program),
         }
     }

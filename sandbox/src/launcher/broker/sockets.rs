@@ -12,13 +12,15 @@ use std::{fs, io, thread};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::socket::{
-    AddressFamily, SockFlag, SockType, UnixAddr, getsockname, setsockopt, socketpair, sockopt,
+    AddressFamily, SockFlag, SockType, SockaddrStorage, UnixAddr, getsockname, setsockopt,
+    socketpair, sockopt,
 };
 use nix::sys::stat::fstat;
 
 use super::call::{Call, DONE, Reply};
 use super::route::{Route, Target};
 use super::{Territory, listeners};
+use crate::blueprint::Blueprint;
 use crate::launcher::doors::Passage;
 use crate::launcher::seccomp::{Pattern, call, calls};
 use crate::launcher::tree;
@@ -26,15 +28,36 @@ use crate::{Address, sys};
 
 /// The bits of a socket's type that are not flags.
 const TYPE: i32 = 0xf;
+const IP_ADDRESS_SIZES: [usize; 3] = [
+    size_of::<libc::sockaddr_in>(),
+    size_of::<libc::sockaddr_in6>(),
+    size_of::<libc::sockaddr_storage>(),
+];
 /// How many more copies may pile up before those that the program has closed are dropped.
 const SLACK: usize = 64;
 
-pub(super) fn patterns() -> Vec<Pattern> {
-    let mut patterns = calls(&[libc::SYS_bind, libc::SYS_listen, libc::SYS_connect]);
-    patterns.push(call(libc::SYS_socket).without(0, libc::AF_NETLINK as u64));
+/// From ABI 9 Landlock guards Unix sockets itself, far more quickly. Only a door still needs the broker.
+fn leaves_unix_to_landlock(blueprint: &Blueprint) -> bool {
+    blueprint.landlock_abi >= 9
+        && !blueprint.doors.iter().any(|door| matches!(door, Address::Unix(_)))
+}
+
+pub(super) fn patterns(blueprint: &Blueprint) -> Vec<Pattern> {
+    let mut patterns = calls(&[libc::SYS_listen, libc::SYS_connect]);
+    let socket = call(libc::SYS_socket).without(0, libc::AF_NETLINK as u64);
+    if leaves_unix_to_landlock(blueprint) {
+        patterns.push(socket.without(0, libc::AF_UNIX as u64));
+        patterns.extend(IP_ADDRESS_SIZES.map(|size| call(libc::SYS_bind).with(2, size as u64)));
+    } else {
+        patterns.extend([socket, call(libc::SYS_bind)]);
+    }
     // For a Unix socket, raw means datagram.
-    let pair = |kind| call(libc::SYS_socketpair).with_bits(1, TYPE as u64, kind as u64);
-    patterns.extend([libc::SOCK_DGRAM, libc::SOCK_RAW].map(pair));
+    for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+        let of_kind = |number| {
+            call(number).with(0, libc::AF_UNIX as u64).with_bits(1, TYPE as u64, kind as u64)
+        };
+        patterns.extend([libc::SYS_socket, libc::SYS_socketpair].map(of_kind));
+    }
     patterns
 }
 
@@ -42,8 +65,8 @@ pub(super) fn patterns() -> Vec<Pattern> {
 /// of messages just the same, but only ever talks to its other half.
 pub(super) fn create_datagram_pair(call: &Call) -> io::Result<Reply> {
     let flags = SockFlag::from_bits_truncate(call.int(1));
-    let family = AddressFamily::from_i32(call.int(0)).ok_or(Errno::EAFNOSUPPORT)?;
-    let (one, other) = socketpair(family, SockType::SeqPacket, None, flags)?;
+
+    let (one, other) = socketpair(AddressFamily::Unix, SockType::SeqPacket, None, flags)?;
     let numbers = [call.give(one.as_fd(), flags.bits())?, call.give(other.as_fd(), flags.bits())?];
     call.write(3, numbers.map(i32::to_ne_bytes).as_flattened())?;
     Ok(DONE)
@@ -63,18 +86,20 @@ pub(super) struct Sockets {
     doors: Vec<Passage>,
     unconnected: Unconnected,
     sweep_at: usize,
+    leaves_unix_to_landlock: bool,
     /// The program's own servers: TCP ones by inode, abstract Unix ones by name.
     servers: HashSet<u64>,
     abstract_servers: HashSet<Vec<u8>>,
 }
 
 impl Sockets {
-    pub(super) fn new(doors: Vec<Passage>) -> Self {
+    pub(super) fn new(blueprint: &Blueprint, doors: Vec<Passage>) -> Self {
         let (servers, abstract_servers) = Default::default();
         Self {
             doors,
             unconnected: Unconnected::default(),
             sweep_at: SLACK,
+            leaves_unix_to_landlock: leaves_unix_to_landlock(blueprint),
             servers,
             abstract_servers,
         }
@@ -104,7 +129,7 @@ impl Sockets {
 
     /// A copy of a socket that was bound and closed, to find a free port, would still hold that port.
     pub(super) fn bind(&mut self) -> Reply {
-        if self.unconnected.lock().len() > 1 {
+        if self.unconnected.lock().values().any(|socket| is_bound(socket)) {
             self.sweep();
         }
         Reply::Proceed
@@ -123,7 +148,12 @@ impl Sockets {
 
     pub(super) fn connect(&mut self, call: &Call, territory: &Territory) -> io::Result<Reply> {
         let inode = fstat(call.descriptor(call.int(0))?)?.st_ino;
-        let socket = self.unconnected.lock().get(&inode).cloned().ok_or(Errno::EISCONN)?;
+        let Some(socket) = self.unconnected.lock().get(&inode).cloned() else {
+            // Landlock also refuses all TCP, in case the descriptor is swapped for another.
+            let is_unix = matches!(Target::read(call)?, Target::Path(_) | Target::Abstract(_));
+            let proceeds = is_unix && self.leaves_unix_to_landlock;
+            return proceeds.then_some(Reply::Proceed).ok_or(Errno::EISCONN.into());
+        };
         let route = self.route(call, territory)?;
         let waits = fcntl(&socket, FcntlArg::F_GETFL)? & libc::O_NONBLOCK == 0;
         let unconnected = self.unconnected.clone();
@@ -187,4 +217,13 @@ impl Sockets {
         unconnected.retain(|inode, _| open.contains(inode));
         self.sweep_at = unconnected.len() + SLACK;
     }
+}
+
+/// Whether it holds a port or an abstract name. A path is held by its file, not by the socket.
+fn is_bound(socket: &OwnedFd) -> bool {
+    getsockname::<SockaddrStorage>(socket.as_raw_fd()).is_ok_and(|address| {
+        address.as_sockaddr_in().is_some_and(|ip| ip.port() != 0)
+            || address.as_sockaddr_in6().is_some_and(|ip| ip.port() != 0)
+            || address.as_unix_addr().and_then(UnixAddr::as_abstract).is_some()
+    })
 }
