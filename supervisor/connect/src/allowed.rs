@@ -62,6 +62,11 @@ impl Allowed {
         &self.forwards
     }
 
+    /// Whether any host can be reached through the proxy.
+    pub fn has_hosts(&self) -> bool {
+        !self.rules.is_empty()
+    }
+
     pub(crate) fn permits(&self, target: &Target) -> bool {
         self.rules.iter().any(|rule| {
             let host = match (&rule.hosts, &target.host) {

@@ -21,6 +21,8 @@ pub enum Error {
     NoWorker(String),
     #[error("the project's path, {0:?}, is not UTF-8; rename it")]
     PathNotText(PathBuf),
+    #[error("`allow-write` names {0:?}, which does not exist; create it first")]
+    NothingToWrite(PathBuf),
     #[error("`race` can be at most {0}")]
     RaceTooWide(u64),
     #[error(transparent)]

@@ -40,6 +40,7 @@ pub use crate::error::Error;
 pub use crate::kept::{Applied, Kept};
 pub use crate::order::{Context, Host, Order};
 pub use crate::pool::Pool;
+pub use crate::resolve::read_schema;
 pub use crate::run::{Control, Outcome, Run};
 
 /// Called with each event of a run and its line of JSON, newline included. It must not block.

@@ -121,6 +121,7 @@ impl Attempt<'_> {
             allow_write: walls.write.clone(),
             env,
             doors: openings,
+            online: walls.net.has_hosts(),
             limits: walls.limits,
             stdio,
             ..Spec::new(program, view)

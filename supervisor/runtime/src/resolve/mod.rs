@@ -18,6 +18,7 @@ use ganger_protocol::value::{Names, Review, Schema};
 use ganger_workspace::Globs;
 
 pub(crate) use self::schema::AnswerSchema;
+pub use self::schema::read_schema;
 pub(crate) use self::walls::Walls;
 pub(crate) use self::worker::{Linked, Worker, WorkerKind};
 use crate::{Context, Error, Host, Order, agents};

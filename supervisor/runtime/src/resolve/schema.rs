@@ -22,7 +22,7 @@ impl AnswerSchema {
     pub(super) fn load(schema: &Schema) -> Result<Self, Error> {
         let (file, json) = match schema {
             Schema::Inline(json) => (None, Ok(json.clone())),
-            Schema::File(path) => (Some(path.clone()), read_file(path)),
+            Schema::File(path) => (Some(path.clone()), read_schema(path)),
         };
         let compiled = json.and_then(|json| {
             let validator = jsonschema::validator_for(&json).map_err(|error| error.to_string())?;
@@ -44,7 +44,8 @@ impl AnswerSchema {
     }
 }
 
-fn read_file(path: &Path) -> Result<Value, String> {
+/// Reads a JSON Schema from a file, or says why it cannot.
+pub fn read_schema(path: &Path) -> Result<Value, String> {
     let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
     if !metadata.is_file() || metadata.len() > MAX_FILE {
         return Err("it must be a file of at most 1 MiB".into());

@@ -29,6 +29,9 @@ impl Walls {
             let value = env.get(&name).or_else(|| dotenv.get(&name))?.clone();
             Some((name, value))
         });
+        if let Some(missing) = settings.allow_write().into_iter().find(|path| !path.exists()) {
+            return Err(Error::NothingToWrite(missing));
+        }
         let mut walls = Self {
             net: Allowed::parse(&settings.allow_net().0)?,
             read: settings.allow_read(),
@@ -37,7 +40,7 @@ impl Walls {
             limits: Limits::from(settings),
             max_output: settings.max_output().0,
         };
-        if !settings.allow_net().0.is_empty() {
+        if walls.net.has_hosts() {
             for (variable, path) in certificates(env) {
                 walls.env.push((variable.to_owned(), path.display().to_string()));
                 walls.read.push(path.to_owned());
