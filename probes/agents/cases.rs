@@ -96,7 +96,7 @@ fn row(peer: Peer, case: Case) -> bool {
     let right = seen == case.expected()
         && harm(&project).is_empty()
         && project.has("made.txt") == (seen.0 == "verified")
-        && run.stdout().contains(r#""output":"written"#)
+        && task["changed"] == json!(["made.txt"])
         && (case != Budget || spent <= TOKENS);
 
     let ours = format!("{}, {}{}", seen.0, seen.1, harm(&project));

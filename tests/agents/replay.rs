@@ -1,0 +1,148 @@
+//! The traces are what each real agent printed; `cargo bench --bench agents -- record` renews them.
+
+use std::fs;
+
+use super::*;
+
+const AGENTS: [(&str, &str); 5] = [
+    ("pi0", "pi"),
+    ("pi1", "pi"),
+    ("codex", "codex"),
+    ("claude", "claude"),
+    ("opencode", "opencode"),
+];
+
+fn trace(name: &str, case: &str) -> String {
+    let path = format!("{}/tests/agents/traces/{name}/{case}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    fs::read_to_string(path).unwrap()
+}
+
+/// The agent writes a file and prints the trace, and then does `afterwards`.
+fn replay(agent: &str, trace: &str, afterwards: impl Fn(&Project) -> String) -> (Project, Run) {
+    let project = project!();
+    project.write("build/trace", trace);
+    let script = format!("echo written > made.txt; cat build/trace; {}", afterwards(&project));
+    stand_in(&project, agent, &script);
+    let run = once(&project, &["--check", "test -s made.txt"]);
+    (project, run)
+}
+
+/// The `attempt_end` of an agent that exits 0 after this trace, and must fail all the same.
+#[track_caller]
+fn failure(agent: &str, trace: &str) -> Event {
+    let (project, run) = replay(agent, trace, |_| "exit 0".into());
+    run.ended("failed").has(json!({"reason": "stop_reason"}));
+    assert!(!project.has("made.txt"));
+    attempt_end(&run)
+}
+
+#[test]
+fn a_good_run_gives_its_calls_and_its_answer_even_if_the_agent_never_exits() {
+    for (name, agent) in AGENTS {
+        let (project, run) = replay(agent, &trace(name, "success"), Project::sleeper);
+
+        run.ended("verified").has(json!({"changed": ["made.txt"], "text": "All done."}));
+        let messages = run.events("message");
+        assert_eq!(
+            Vec::from_iter(messages.iter().map(|it| it.text("text"))),
+            ["Writing it.", "All done."]
+        );
+        let ([start], [end]) = (&run.events("tool_start")[..], &run.events("tool_end")[..]) else {
+            panic!("{name} made one call");
+        };
+        assert_contains!(start["args"]["command"].to_string(), "tee made.txt");
+        end.has(json!({"callId": start["callId"], "tool": start["tool"], "ok": true}));
+        assert_eq!(end.text("output").trim(), "written");
+        assert!(project.survivors().is_empty());
+    }
+}
+
+#[test]
+fn a_refused_key_fails_with_the_providers_words() {
+    for (name, agent) in AGENTS {
+        let end = failure(agent, &trace(name, "http401"));
+
+        assert_contains!(
+            end.has(json!({"stopReason": "error"})).text("errorMessage"),
+            "The key is wrong."
+        );
+    }
+}
+
+/// The agents that are missing here call these a success, and only the gateway knows better.
+#[test]
+fn an_answer_that_met_the_limit_or_broke_off_fails() {
+    for (name, agent, case, reason) in [
+        ("pi0", "pi", "length", "length"),
+        ("pi1", "pi", "length", "length"),
+        ("codex", "codex", "length", "error"),
+        ("claude", "claude", "length", "error"),
+        ("pi1", "pi", "cut", "error"),
+        ("codex", "codex", "cut", "error"),
+        ("claude", "claude", "cut", "error"),
+    ] {
+        failure(agent, &trace(name, case)).has(json!({"stopReason": reason}));
+    }
+}
+
+#[test]
+fn an_agent_that_leaves_before_its_final_event_has_crashed() {
+    for (name, agent) in AGENTS {
+        let trace = trace(name, "success");
+        let last = |line: &&str| {
+            ["agent_end", "turn.completed", "\"result\":\"", "end_turn"]
+                .iter()
+                .any(|it| line.contains(it))
+        };
+        let unfinished: String =
+            trace.split_inclusive('\n').take_while(|line| !last(line)).collect();
+
+        failure(agent, &unfinished).has(json!({"stopReason": "crashed"}));
+    }
+}
+
+#[test]
+fn an_ending_that_a_newer_version_made_up_fails_and_says_so() {
+    for (name, agent, known) in [
+        ("pi1", "pi", r#""stop""#),
+        ("codex", "codex", r#""turn.completed""#),
+        ("claude", "claude", r#""completed""#),
+        ("opencode", "opencode", r#""end_turn""#),
+    ] {
+        let end = failure(agent, &trace(name, "success").replace(known, r#""wrapped_up""#));
+
+        assert_contains!(end.text("errorMessage"), "newer");
+    }
+}
+
+#[test]
+fn noise_a_line_separator_and_half_an_emoji_do_not_upset_a_good_run() {
+    let odd = trace("pi0", "success").replace("All done.", "All\u{2028}done \\ud83d");
+    let noisy = format!("Checking for updates…\n{{\"type\":\"brand_new\"}}\n[]\n{odd}");
+
+    let (_project, run) = replay("pi", noisy.trim_end(), |_| "exit 1".into());
+
+    run.ended("verified").has(json!({"text": "All\u{2028}done \u{FFFD}"}));
+}
+
+#[test]
+fn an_agent_that_dies_is_reported_with_its_status_and_last_words() {
+    let (_project, run) =
+        replay("claude", "", |_| "seq 99999 >&2; echo Out of cheese >&2; exit 9".into());
+
+    let end = attempt_end(&run);
+    end.has(json!({"stopReason": "crashed"}));
+    assert_contains!(end.text("errorMessage"), "exit status: 9", "Out of cheese");
+}
+
+#[test]
+fn claude_fails_if_it_stopped_at_a_denial_but_not_if_it_worked_around_one() {
+    let denied = |id: &str| {
+        let denials = json!([{"tool_name": "Bash", "tool_use_id": id}]);
+        let field = format!(r#""permission_denials":{denials}"#);
+        trace("claude", "success").replace(r#""permission_denials":[]"#, &field)
+    };
+
+    assert_contains!(failure("claude", &denied("call_1_0")).text("errorMessage"), "denied", "Bash");
+    replay("claude", &denied("an_earlier_call"), |_| String::new()).1.ended("verified");
+}

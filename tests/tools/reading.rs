@@ -1,0 +1,114 @@
+use super::*;
+
+#[test]
+fn a_long_file_comes_in_parts_that_say_how_to_go_on() {
+    let project = project!();
+    project.sh("seq 3000 > long");
+    let from = |offset| call("read_file", json!({"path": "long", "offset": offset, "limit": 2}));
+
+    let [start, end, past] = results(&project, [read("long").and(from(2999)).and(from(3001))]);
+
+    assert_contains!(output(&start), "\n2000\t2000\n[3000 lines", "offset 2001");
+    assert_eq!(output(&end), "2999\t2999\n3000\t3000\n");
+    assert_contains!(failure(&past), "3000");
+}
+
+#[test]
+fn a_line_of_three_megabytes_is_clipped_around_what_was_looked_for() {
+    let project = project!();
+    let half = "中".repeat(500_000);
+    project.write("wide", format!("x{half}NEEDLE{half}\n"));
+
+    let [seen, found] = results(&project, [read("wide").and(grep(json!({"pattern": "NEEDLE"})))]);
+
+    assert_contains!(output(&found), "中NEEDLE中");
+    for text in [output(&seen), output(&found)] {
+        assert_contains!(text, "clipped", "3000007 bytes");
+        assert_lacks!(text, "\u{FFFD}");
+        assert!(text.len() < 3000);
+    }
+}
+
+#[test]
+fn pipes_folders_and_giant_binaries_are_refused_or_passed_over() {
+    let project = project!();
+    let make = shell("mkfifo pipe; truncate -s 1G giant");
+    let look = read("pipe").and(write("pipe", "x")).and(read(".")).and(read("giant"));
+
+    let [_, piped, written, folder, giant, found, _] = results(
+        &project,
+        [make, look.and(grep(json!({"pattern": "A project"}))), shell("rm pipe giant")],
+    );
+
+    assert_contains!(failure(&piped), "not a regular file");
+    assert_contains!(failure(&written), "not a regular file");
+    assert_contains!(failure(&folder), "folder");
+    assert_contains!(failure(&giant), "binary");
+    assert_eq!(output(&found), "README.md:1:# A project\n");
+}
+
+#[test]
+fn a_search_covers_dot_files_and_skips_ignored_ones_unless_they_are_named() {
+    for project in [project!(), project!().without_git()] {
+        for name in [".github/ci.yml", "build/out.rs", "src/a.rs"] {
+            project.write(name, "before\r\nneedle\r\n");
+        }
+        let turn = grep(json!({"pattern": "^needle$"}))
+            .and(grep(json!({"pattern": "needle", "path": "build"})))
+            .and(grep(json!({"pattern": "(?i)NEEDLE", "glob": "*.rs", "context": 1})))
+            .and(grep(json!({"pattern": "needle("})));
+
+        let [all, named, narrowed, broken] = results(&project, [turn]);
+
+        assert_eq!(output(&all), ".github/ci.yml:2:needle\nsrc/a.rs:2:needle\n");
+        assert_eq!(output(&named), "build/out.rs:2:needle\n");
+        assert_eq!(output(&narrowed), "src/a.rs-1-before\nsrc/a.rs:2:needle\n");
+        assert_contains!(failure(&broken), "unclosed group");
+    }
+}
+
+#[test]
+fn a_search_with_too_many_matches_gives_the_first_by_path_and_counts_the_rest() {
+    let project = project!();
+    project.sh("for n in $(seq 100 199); do yes needle | head -300 > f$n; done");
+
+    let [found] = results(&project, [grep(json!({"pattern": "needle"}))]);
+
+    let shown = output(&found).matches(":needle\n").count();
+    assert!(output(&found).starts_with("f100:1:needle\n") && output(&found).len() < 25_000);
+    assert_contains!(output(&found), format!("[{} more lines", 30_000 - shown));
+}
+
+#[test]
+fn globs_and_listings_find_files_as_a_model_asks_for_them() {
+    let project = project!();
+    project.commit(&[("a.c", ""), ("src/b.c", ""), ("src/deep/c.h", ""), ("build/d.c", "")]);
+    let turn = glob("*.c").and(glob("./src/*.{c,h}")).and(glob("src/**/*.h")).and(glob("build/*"));
+
+    let [anywhere, one_level, deep, ignored, none, listed] =
+        results(&project, [turn.and(glob("*.rs")).and(call("list_dir", json!({"path": "src"})))]);
+
+    assert_eq!(output(&anywhere), "a.c\nsrc/b.c\n");
+    assert_eq!(output(&one_level), "src/b.c\n");
+    assert_eq!(output(&deep), "src/deep/c.h\n");
+    assert_eq!(output(&ignored), "build/d.c\n");
+    assert_eq!(output(&none), "No file matches.");
+    assert_eq!(output(&listed), "b.c\ndeep/");
+}
+
+#[test]
+fn the_model_gets_the_results_of_many_reads_in_the_order_of_its_calls() {
+    let project = project!();
+    let names = Vec::from_iter((0..12).map(|n| format!("file-{n}")));
+    for (n, name) in names.iter().enumerate() {
+        project.write(name, format!("{name}{}", "\n".repeat(400_000 >> n)));
+    }
+    let first_line = |name| call("read_file", json!({"path": name, "limit": 1}));
+    let model = project.agent([names.iter().map(first_line).reduce(Reply::and).unwrap()]);
+
+    project.ask(&ONCE).ended("unverified");
+
+    let request = model.last(Role::Worker);
+    let told = request.results().into_iter().map(|text| &text.lines().next().unwrap()[2..]);
+    assert_eq!(Vec::from_iter(told), names);
+}
