@@ -4,5 +4,6 @@ pub mod brief;
 pub mod conventions;
 pub mod excerpt;
 pub mod forms;
+pub mod secrets;
 pub mod system;
 pub mod trail;
