@@ -155,6 +155,23 @@ impl<'a, G: Ground> Merger<'a, G> {
     }
 }
 
+/// The edit from `base` to `edited`, made to `other` instead, if it fits there.
+pub(crate) fn transplant(
+    store: &Store,
+    base: &Node,
+    edited: &Node,
+    other: &Node,
+) -> io::Result<Option<Node>> {
+    if [base, edited, other].iter().any(|node| node.blob().is_none()) {
+        return Ok(None);
+    }
+    match merge_nodes(store, base, other, edited)? {
+        Merged::Clean(node) => Ok(Some(node)),
+        Merged::Marked(node) => store.drop_new(&node).map(|()| None),
+        Merged::Impossible => Ok(None),
+    }
+}
+
 fn merge_nodes(store: &Store, base: &Node, ours: &Node, theirs: &Node) -> io::Result<Merged> {
     let (Node::File(a), Node::File(b)) = (ours, theirs) else {
         return mark_deletion(store, ours, theirs);

@@ -1,13 +1,14 @@
 //! Makes new trees out of trees and change sets.
 
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::Path;
 
 use crate::disk::Outlast;
-use crate::error::{Result, step};
+use crate::error::{At, Result, step};
 use crate::handles::{ChangeSet, Id, Tree};
-use crate::merge::{Ground, Merger, count_markers};
-use crate::node::{Delta, Entry, Key, Kind, Node};
+use crate::merge::{Ground, Merger, Outcome, count_markers};
+use crate::node::{Delta, Entry, Key, Kind, Node, parents};
 use crate::record::{Record, State};
 use crate::store::Keep;
 use crate::workspace::Workspace;
@@ -58,16 +59,13 @@ impl Workspace {
         })
     }
 
-    /// The tree `onto`, with these files as they are in `from`.
+    /// The tree `onto`, with these files as they are in `from`. What stands in their way, such as a
+    /// link in place of their folder, goes back too.
     pub fn restore(&self, onto: &Tree, from: &Tree, paths: &[impl AsRef<str>]) -> Result<Tree> {
         step("put files back", || {
             let (state, wanted) = (self.store.state(*onto)?, self.store.state(*from)?);
-            let paths: std::collections::HashSet<_> = paths.iter().map(AsRef::as_ref).collect();
             let mut merger = Merger::new(&self.store, &*state);
-            for (path, entry) in &state.files {
-                if entry.kind == Kind::Git || !paths.contains(&*self.project.shown(path)) {
-                    continue;
-                }
+            for (path, entry) in self.entries_to_restore(&state, paths) {
                 let after = match wanted.files.get(path).map_or(&entry.before, |it| &it.after) {
                     Node::Unsaved { .. } | Node::Unknown => self.project_copy(path)?,
                     known => known.clone(),
@@ -75,7 +73,10 @@ impl Workspace {
                 merger
                     .add(path, &Entry { before: entry.after.clone(), after, kind: Kind::Change })?;
             }
-            let entries = merger.finish()?.0.delta;
+            let (Outcome { delta: entries, conflicts, .. }, _) = merger.finish()?;
+            if let Some(path) = conflicts.first() {
+                return Err(io::Error::other("something else is in its place")).at(path);
+            }
             if entries.is_empty() {
                 return Ok(*onto);
             }
@@ -83,6 +84,24 @@ impl Workspace {
             let record = Record { parent: *onto, entries, ..Record::default() };
             self.store.commit(Id::new(), record, Outlast::PowerCut)
         })
+    }
+
+    fn entries_to_restore<'a>(
+        &self,
+        state: &'a State,
+        paths: &[impl AsRef<str>],
+    ) -> BTreeMap<&'a Key, &'a Entry> {
+        let paths: HashSet<_> = paths.iter().map(AsRef::as_ref).collect();
+        let mut entries = BTreeMap::new();
+        for (path, entry) in &state.files {
+            if entry.kind != Kind::Git && paths.contains(&*self.project.shown(path)) {
+                let above = parents(path).filter_map(|dir| state.files.get_key_value(dir));
+                entries.extend(above.filter(|(_, it)| it.after.is_leaf()));
+                entries.insert(path, entry);
+                entries.extend(state.within(path));
+            }
+        }
+        entries
     }
 
     fn project_copy(&self, path: &Path) -> io::Result<Node> {

@@ -153,18 +153,30 @@ fn restored_and_merged_files_are_newer_than_what_was_built_without_them() {
 }
 
 #[test]
+fn a_restored_file_displaces_the_link_or_folder_that_took_its_place() {
+    for rig in each_kind("mkdir tests; echo hard | tee tests/a > b") {
+        let workspace = rig.open("run");
+        let script = "rm -r tests b; mkdir easy b; touch easy/a b/in; ln -s easy tests";
+        let tree = workspace.work(BARE, script).tree();
+        let tree = workspace.restore(&tree, &BARE, &["tests/a", "b"]).unwrap();
+        assert_eq!(workspace.look(tree, "cat tests/a b easy/a"), "hard\nhard\n");
+    }
+}
+
+#[test]
 fn what_setup_makes_is_shown_with_the_views_own_path_and_is_no_change() {
-    for rig in each_kind("echo 1 > lock") {
+    for rig in each_kind("echo 1 > lock; seq 5 > config") {
         let workspace = rig.open("run");
         let view = workspace.view(Start::default(), &[]).unwrap();
-        let script = "mkdir -p venv/bin; touch venv/pyvenv.cfg; pwd > venv/bin/tool; echo 2 > lock; echo 1 > made";
+        let script = "mkdir -p venv/bin; touch venv/pyvenv.cfg; pwd > venv/bin/tool; echo 2 > lock; echo 1 > made
+            sed -i s/1/local/ config";
         succeed(&mut inside(&view, script));
         let start = Start { setup: Some(workspace.seal_setup(view).unwrap()), ..Start::default() };
         let _other_copy = workspace.view(start, &[]).unwrap();
-        let script = r#"test "$(cat venv/bin/tool)" = "$PWD"; cat lock made > seen; touch made"#;
+        let script = r#"test "$(cat venv/bin/tool)" = "$PWD"; cat lock made > seen; touch made; sed -i 5d config"#;
         let (changes, _) = workspace.work_from(start, &[], script);
         workspace.landed(changes.tree());
-        assert_eq!(rig.sh("ls; cat lock seen"), "lock\nseen\n1\n2\n1\n");
+        assert_eq!(rig.sh("echo * $(cat lock seen config)"), "config lock seen 1 2 1 1 2 3 4\n");
     }
 }
 

@@ -17,6 +17,7 @@ use crate::disk::{Outlast, Time, read_small};
 use crate::folder::{Folder, Meta};
 use crate::globs::Globs;
 use crate::handles::{Id, ViewId};
+use crate::merge::transplant;
 use crate::node::{self, Delta, Entry, Key, Kind, Node};
 use crate::project::snapshot::Snapshot;
 use crate::record::Record;
@@ -238,6 +239,12 @@ impl Sealer<'_> {
                 Found::Tree(node) => node.clone(),
                 _ => self.base.of(path, entry.kind)?,
             };
+            // What setup wrote in one of the project's files is no part of the task's edit.
+            if let Found::Setup(made) = shown
+                && let Some(own) = transplant(store, made, &entry.after, &entry.before)?
+            {
+                entry.after = own;
+            }
         }
         if is_same
             || (!matches!(shown, Found::Setup(_)) && store.same(&entry.before, &entry.after)?)
