@@ -242,8 +242,6 @@ settings! {
     allow_read: Vec<PathBuf> = Vec::new(), Task, Widens;
     /// More paths that workers may write, in place
     allow_write: Vec<PathBuf> = Vec::new(), Task, Widens;
-    /// Tools that may act outside the sandbox unasked, such as mcp__SERVER__TOOL or mcp__SERVER__*
-    allow_tool: Names = Names::default(), Task, Widens;
     /// Names of variables to pass in, from the environment or .env
     env: Names = Names::default(), Task, Widens;
     /// Memory for one attempt; by default, three quarters of the machine's

@@ -4,6 +4,5 @@ pub mod brief;
 pub mod conventions;
 pub mod excerpt;
 pub mod forms;
-pub mod secrets;
 pub mod system;
 pub mod trail;

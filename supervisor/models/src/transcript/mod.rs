@@ -61,11 +61,6 @@ impl Transcript {
         }
     }
 
-    /// Replaces the system prompt and the tools.
-    pub fn equip(&mut self, system: String, tools: Vec<ToolSpec>) {
-        (self.system, self.tools, self.encoded) = (system, tools, None);
-    }
-
     /// Whether nothing has been said yet.
     pub fn is_empty(&self) -> bool {
         matches!(&self.rounds[..], [task] if task.said.is_empty())

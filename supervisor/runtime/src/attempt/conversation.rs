@@ -1,16 +1,15 @@
-//! The native worker's transcript, and the order in which a reply's calls are handed out.
+//! The native worker's transcript, and the way each tool call takes through the supervisor.
 
 use std::collections::VecDeque;
 
 use ganger_context::forms::{Form, REVERT_TURN};
-use ganger_models::{Entry, Reply, ToolCall, Transcript};
+use ganger_models::{Entry, Reply, ToolCall, ToolSpec, Transcript};
 use ganger_protocol::event::{Kind, ToolEnd, ToolStart};
 use ganger_protocol::link::{Answer, Call, Turn};
 use ganger_protocol::tools::Tool;
 use serde_json::Value;
 
 use super::Reporter;
-use crate::pipeline::{Effect, Passage, Pipeline, ToolOutput};
 
 /// Which of the worker's tools a model is offered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,18 +22,13 @@ pub(crate) enum Toolset {
 }
 
 impl Toolset {
-    pub(crate) fn has(self, tool: Tool) -> bool {
+    fn has(self, tool: Tool) -> bool {
         match (self, tool) {
             (Self::Everything, _) => true,
             (_, Tool::GiveUp) => self != Self::Reviewing,
             (_, Tool::ExecuteCommand) => self != Self::Planning,
             _ => tool.read_only(),
         }
-    }
-
-    /// Whether it takes a toolbox's tool that has this effect.
-    pub(crate) fn admits(self, effect: Effect) -> bool {
-        effect == Effect::ReadOnly || matches!(self, Self::Everything | Self::Investigating)
     }
 }
 
@@ -48,7 +42,6 @@ pub(crate) struct Submission<'a> {
 pub(crate) struct Conversation {
     pub(super) transcript: Transcript,
     pub(super) toolset: Toolset,
-    system: String,
     form: Option<Form>,
     /// What is left of the model's last reply.
     pending: Option<Reply>,
@@ -70,15 +63,17 @@ impl Conversation {
         past: Vec<Entry>,
     ) -> Self {
         let form = submit.or((toolset == Toolset::Everything).then_some(REVERT_TURN));
-        let mut transcript = Transcript::new(String::new(), Vec::new());
+        let spec = |name: &str, description: &str, parameters| ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+        };
+        let tools = (Tool::ALL.into_iter().filter(|&tool| toolset.has(tool)))
+            .map(|tool| spec(tool.name(), tool.description(), tool.parameters()))
+            .chain(form.map(|form| spec(form.name, form.description, (form.parameters)())));
+        let mut transcript = Transcript::new(system, tools.collect());
         transcript.replay(past);
-        Self { transcript, toolset, system, form, pending: None }
-    }
-
-    /// Tells the model of the tools that this attempt has.
-    pub(super) fn equip(&mut self, pipeline: &Pipeline) {
-        let tools = pipeline.specs().chain(self.form.map(crate::pipeline::spec));
-        self.transcript.equip(self.system.clone(), tools.collect());
+        Self { transcript, toolset, form, pending: None }
     }
 
     pub(crate) fn say(&mut self, reporter: &Reporter, text: String) {
@@ -89,19 +84,9 @@ impl Conversation {
     /// Answers a call on the supervisor's own account.
     pub(crate) fn answer(&mut self, reporter: &Reporter, call: ToolStart, ok: bool, output: &str) {
         let (call_id, tool) = (call.call_id.clone(), call.tool.clone());
+        self.transcript.answer(&call_id, ok, output);
         reporter.emit(Kind::ToolStart(call));
-        self.conclude(reporter, call_id, tool, ToolOutput::new(ok, output));
-    }
-
-    pub(super) fn conclude(
-        &mut self,
-        reporter: &Reporter,
-        call_id: String,
-        tool: String,
-        ToolOutput { ok, text }: ToolOutput,
-    ) {
-        self.transcript.answer(&call_id, ok, &text);
-        reporter.emit(Kind::ToolEnd(ToolEnd { call_id, tool, ok, output: text }));
+        reporter.emit(Kind::ToolEnd(ToolEnd { call_id, tool, ok, output: output.into() }));
     }
 
     pub(super) fn take_up(&mut self, reply: Reply) {
@@ -114,20 +99,13 @@ impl Conversation {
     }
 
     /// Hands out the pending reply in order. The worker gets the calls up to the next one that
-    /// has to wait for them.
-    pub(super) async fn next_step(
-        &mut self,
-        reporter: &Reporter,
-        pipeline: &mut Pipeline<'_>,
-    ) -> Option<Step> {
-        pipeline.clear();
+    /// only the supervisor can carry out.
+    pub(super) fn next_step(&mut self, reporter: &Reporter) -> Option<Step> {
         let reply = self.pending.take()?;
         let mut waiting = VecDeque::from(reply.calls);
         let mut calls = Vec::new();
-        while let Some(call) =
-            waiting.pop_front_if(|call| !self.is_own(call) && pipeline.has_room_for(&call.tool))
-        {
-            calls.push(self.dispatch(reporter, pipeline, call).await);
+        while let Some(call) = waiting.pop_front_if(|call| !self.is_own(call)) {
+            calls.push(self.screen(reporter, call));
         }
         let step = match waiting.pop_front_if(|_| calls.is_empty()) {
             None => Step::Turn(Turn { text: reply.text.clone(), calls, finish: reply.finish }),
@@ -144,30 +122,20 @@ impl Conversation {
         call.args.is_ok() && self.form.is_some_and(|form| form.name == call.tool)
     }
 
-    /// Answers at once a call that is not for the worker to run.
-    async fn dispatch(
-        &mut self,
-        reporter: &Reporter,
-        pipeline: &mut Pipeline<'_>,
-        call: ToolCall,
-    ) -> Call {
-        let (flaw, start) = (call.args.as_ref().err().cloned(), started(call));
-        let passage = match flaw {
-            None => pipeline.begin(start.clone()).await,
-            Some(why) => {
-                reporter.emit(Kind::ToolStart(start.clone()));
-                Passage::Answered(ToolOutput::new(false, why))
-            }
+    /// Answers at once a call that must not be run.
+    fn screen(&mut self, reporter: &Reporter, call: ToolCall) -> Call {
+        let offered = Tool::named(&call.tool).is_some_and(|tool| self.toolset.has(tool));
+        let refusal = match &call.args {
+            Err(why) => Some(why.clone()),
+            Ok(_) if offered => None,
+            Ok(_) => Some(format!("You have no tool named `{}`.", call.tool)),
         };
-        let (ToolStart { call_id: id, tool, args }, answered) = match passage {
-            Passage::ToWorker(start) => (start, None),
-            Passage::Answered(output) => {
-                let answer = Answer { ok: output.ok, output: output.text.clone() };
-                self.conclude(reporter, start.call_id.clone(), start.tool.clone(), output);
-                (start, Some(answer))
-            }
-        };
-        Call { id, tool, args, answered }
+        let call = started(call);
+        if let Some(why) = &refusal {
+            self.answer(reporter, call.clone(), false, why);
+        }
+        let answered = refusal.map(|output| Answer { ok: false, output });
+        Call { id: call.call_id, tool: call.tool, args: call.args, answered }
     }
 }
 

@@ -10,7 +10,6 @@ use super::conversation::Step;
 use super::link::Link;
 use super::{Attempt, Conversation, Ending, Inbox, LastWord, Submission, Toolset};
 use crate::journal::{LaneId, Record};
-use crate::pipeline::Pipeline;
 
 /// Invalid or missing submissions that are sent back before the attempt fails.
 const SECOND_CHANCES: u32 = 3;
@@ -38,13 +37,8 @@ impl Attempt<'_> {
         // The prompt is in the transcript, which never crosses the link.
         let read_only = sitting.conversation.toolset != Toolset::Everything;
         link.send(&ToWorker::Task(self.assignment(String::new(), read_only)));
-        let serving = async {
-            let pipeline = Pipeline::new(self, sitting.conversation.toolset).await;
-            sitting.conversation.equip(&pipeline);
-            let server = Server { attempt: self, sitting, pipeline, chances: SECOND_CHANCES };
-            server.serve(&mut link).await
-        };
-        let fate = self.watch(cell, serving).await;
+        let server = Server { attempt: self, sitting: &mut *sitting, chances: SECOND_CHANCES };
+        let fate = self.watch(cell, server.serve(&mut link)).await;
         self.journal(sitting);
         Ok(self.conclude(fate, &link))
     }
@@ -60,7 +54,6 @@ impl Attempt<'_> {
 struct Server<'a, 'b> {
     attempt: &'a Attempt<'a>,
     sitting: &'a mut Sitting<'b>,
-    pipeline: Pipeline<'a>,
     chances: u32,
 }
 
@@ -77,9 +70,13 @@ impl Server<'_, '_> {
                     }
                 }
                 FromWorker::ToolEnd(result) => {
-                    let Some(output) = self.pipeline.finish(&result).await else { continue };
-                    self.sitting.conversation.conclude(reporter, result.call_id, result.tool, output);
+                    self.sitting.conversation.transcript.answer(
+                        &result.call_id,
+                        result.ok,
+                        &result.output,
+                    );
                     self.attempt.journal(self.sitting);
+                    reporter.emit(Kind::ToolEnd(result));
                 }
                 FromWorker::ToolStart(call) => reporter.emit(Kind::ToolStart(call)),
                 FromWorker::Denied(denied) => reporter.emit(Kind::Denied(denied)),
@@ -91,8 +88,7 @@ impl Server<'_, '_> {
 
     async fn next_turn(&mut self) -> Result<ToWorker, LastWord> {
         loop {
-            let reporter = &self.attempt.reporter;
- match self.sitting.conversation.next_step(reporter, &mut self.pipeline).await {
+            match self.sitting.conversation.next_step(&self.attempt.reporter) {
                 None => self.ask_model().await?,
                 Some(Step::Turn(turn)) => return Ok(ToWorker::Turn(turn)),
                 Some(Step::Submit(call)) => self.submit(call)?,

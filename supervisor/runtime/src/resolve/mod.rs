@@ -7,9 +7,8 @@ mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use ganger_context::secrets::Secrets;
 use ganger_engine::course::lanes;
 use ganger_models::{Catalog, Model, ModelError};
 use ganger_protocol::config::Tables;
@@ -22,7 +21,6 @@ pub(crate) use self::schema::AnswerSchema;
 pub use self::schema::read_schema;
 pub(crate) use self::walls::Walls;
 pub(crate) use self::worker::{Linked, Worker, WorkerKind};
-use crate::pipeline::Kit;
 use crate::{Context, Error, Host, Order, agents};
 
 const MAX_RACE: u64 = 64;
@@ -34,8 +32,6 @@ pub(crate) struct Resolver {
     pub(crate) settings: Settings,
     /// For what belongs to no task: the planner, `setup` and the final check.
     pub(crate) walls: Walls,
-    pub(crate) kit: Kit,
-    secrets: OnceLock<Secrets>,
     tables: Tables,
     dotenv: BTreeMap<String, String>,
     catalog: Catalog,
@@ -77,24 +73,18 @@ impl TaskSpec {
 impl Resolver {
     pub(crate) fn new(host: &Arc<Host>, order: &Order, context: Context) -> Result<Self, Error> {
         let settings = order.settings(&context);
-        let Context { project, tables, dotenv, toolboxes, hooks, .. } = context;
+        let Context { project, tables, dotenv, .. } = context;
         Ok(Self {
             catalog: Catalog::new(&settings, &tables, &host.env, &dotenv),
             walls: Walls::new(&settings, &host.env, &dotenv)?,
             commands_get_model: matches!(order, Order::Exec(_)),
             known: Mutex::default(),
-            kit: Kit { toolboxes, hooks },
-            secrets: OnceLock::new(),
             host: host.clone(),
             project,
             settings,
             tables,
             dotenv,
         })
-    }
-
-    pub(crate) fn secrets(&self) -> &Secrets {
-        self.secrets.get_or_init(|| Secrets::among(self.host.env.iter().chain(&self.dotenv)))
     }
 
     /// The model that the run uses unless a task says otherwise.
