@@ -34,7 +34,28 @@ pub fn runner_config(check: &str) -> Vec<String> {
 
 /// The default of the `tests` setting.
 pub fn tests(check: &str) -> Vec<String> {
-    TESTS.iter().map(|&glob| glob.into()).chain(runner_config(check)).collect()
+    TESTS
+        .iter()
+        .map(|&glob| glob.into())
+        .chain(runner_config(check))
+        .chain(scripts(check))
+        .collect()
+}
+
+/// The scripts that `check` runs, if their names say that they do the checking. Any other file
+/// that it names may well be the program under test.
+fn scripts(check: &str) -> impl Iterator<Item = String> {
+    const TELLING: &[&str] = &["ci", "check", "checks", "lint", "smoke", "validate", "verify"];
+    const SCRIPTS: &[&str] = &["sh", "bash", "py", "js", "mjs", "ts", "rb", "pl"];
+    let words = check.split(|c: char| !(c.is_alphanumeric() || "-_./".contains(c)));
+    let is_script = |word: &&str| match Path::new(word).extension() {
+        Some(extension) => SCRIPTS.iter().any(|script| extension == *script),
+        None => word.contains('/'),
+    };
+    let tells = |word: &&str| word.split(['/', '.', '-', '_']).any(|part| TELLING.contains(&part));
+    let in_project = |word: &&str| !word.starts_with('/') && !word.contains("..");
+    let scripts = words.filter(is_script).filter(tells).filter(in_project);
+    scripts.map(|script| format!("**/{}", script.trim_start_matches("./")))
 }
 
 /// Whether a change to this file can change what `setup` installs.
@@ -140,6 +161,12 @@ mod tests {
         let guards_makefile = |check| tests(check).iter().any(|glob| glob.contains("Makefile"));
         assert!(guards_makefile("cd lib && /usr/bin/make check"));
         assert!(!guards_makefile("cmake --build . && ./make-believe"));
+    }
+
+    #[test]
+    fn a_script_counts_as_a_test_only_if_its_name_says_that_it_checks() {
+        let check = "./ci/run && python app.py | sh bin/verify_all.sh > check.txt";
+        assert_eq!(scripts(check).collect::<Vec<_>>(), ["**/ci/run", "**/bin/verify_all.sh"]);
     }
 
     #[test]

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use ganger_engine::graph;
 use ganger_engine::verdict::Author;
 use ganger_models::Budget;
-use ganger_protocol::event::{FORMAT, Kind, RunStart};
+use ganger_protocol::event::{FORMAT, RunStart};
 use ganger_protocol::settings::Settings;
-use ganger_protocol::usage::Usage;
 use ganger_protocol::value::{Names, Tier};
 use ganger_sandbox::Sandbox;
 use ganger_store::{Journal, RunDir, Standing};
@@ -17,7 +16,7 @@ use ganger_workspace::{Options, Workspace};
 use crate::board::Board;
 use crate::conduct::Conductor;
 use crate::halt::Halt;
-use crate::journal::{Admitted, Begun, History, Record, Recorder};
+use crate::journal::{Admitted, Begun, History, Recorder};
 use crate::resolve::Resolver;
 use crate::site::Site;
 use crate::{Context, Error, Observer, Order, Pool, Run, Runtime};
@@ -146,17 +145,17 @@ impl<'a> Candidate<'a> {
         let recorder =
             Arc::new(Recorder::new(dir.id(), journal, history.position, observer, halt.clone()));
         let order = begun.order.clone();
-        recorder.announce(Kind::RunStart(RunStart {
+        let start = RunStart {
             format: FORMAT,
             mode: order.mode(),
             cwd: resolver.project.clone(),
             sandbox: sandbox.tier(),
             title: order.title(),
             model: resolver.model_name(),
-        }));
-        recorder.record(&Record::Begun(Box::new(begun)));
+        };
+        recorder.begin(start, begun);
         for (call, (origin, model, worst)) in history.unsettled {
-            recorder.settle(call, &origin, model, Usage { estimated: true, ..worst });
+            recorder.settle(call, &origin, model, worst);
         }
 
         let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);

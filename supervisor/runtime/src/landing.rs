@@ -69,9 +69,9 @@ async fn settle(
     let all_accepted = board.all().iter().all(|card| card.accepted().is_some());
     let trunk = site.trunk.lock().await.clone();
     let held = if all_accepted { trunk.tree } else { held_tree(&History::read(&site.dir)?) };
-    let summary = site.files(move |workspace| workspace.summary(&held)).await?;
-    let holds_work =
-        !(summary.changed.is_empty() && summary.ignored.is_empty()) || summary.moved_refs;
+    let (summary, holds_work) = site
+        .files(move |workspace| Ok((workspace.summary(&held)?, workspace.holds_work(&held)?)))
+        .await?;
     end.changed = paths(&summary);
     (end.ignored, end.left_behind) = (summary.ignored, summary.left_behind);
     end.left_behind.extend(written_by_readers(site, board).await?);

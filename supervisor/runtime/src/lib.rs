@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 use ganger_models::Gateway;
 use ganger_protocol::event::Event;
+use ganger_protocol::usage::Usage;
 use ganger_protocol::value::SandboxChoice;
 use ganger_sandbox::{Sandbox, SetupError};
 use ganger_store::{RunDir, Store};
@@ -132,6 +133,11 @@ impl Runtime {
         observer: impl Observer,
     ) -> Result<Run, Error> {
         admission::resume(self, dir, context, Box::new(observer)).await
+    }
+
+    /// What a run has spent, with the worst case of the calls that a crash left unsettled.
+    pub fn spent(dir: &RunDir) -> Result<Usage, Error> {
+        Ok(journal::History::read(dir)?.spent())
     }
 
     /// The work that a run holds. This blocks.

@@ -20,6 +20,8 @@ pub(crate) struct Reporter {
     pub(crate) origin: Origin,
     trail: Arc<Mutex<Trail>>,
     pub(crate) inbox: Sender<String>,
+    /// Off for a worker with its own loop, which a message would interrupt.
+    pub(crate) tells_refusals: bool,
 }
 
 impl Reporter {
@@ -27,7 +29,10 @@ impl Reporter {
     pub(crate) fn new(recorder: &Arc<Recorder>, origin: Origin, trail: Trail) -> (Self, Inbox) {
         let (sender, inbox) = mpsc::channel(INBOX);
         let trail = Arc::new(Mutex::new(trail));
-        (Self { recorder: recorder.clone(), origin, trail, inbox: sender }, inbox)
+        (
+            Self { recorder: recorder.clone(), origin, trail, inbox: sender, tells_refusals: true },
+            inbox,
+        )
     }
 
     pub(crate) fn emit(&self, kind: Kind) {
@@ -49,7 +54,9 @@ impl Reporter {
         let text = format!(
             "The sandbox refused a connection to {target}. That is final, so go on without it."
         );
-        self.inbox.try_send(text).ok();
+        if self.tells_refusals {
+            self.inbox.try_send(text).ok();
+        }
         self.emit(Kind::Denied(denied));
     }
 

@@ -77,6 +77,11 @@ impl History {
         Ok(history)
     }
 
+    pub(crate) fn spent(&self) -> Usage {
+        let unsettled = self.unsettled.values().map(|&(_, _, worst)| worst);
+        unsettled.chain([self.position.ledger.total]).sum()
+    }
+
     fn event(&mut self, Event { kind, seq, time, origin, .. }: Event) {
         self.position.seq = seq;
         if let Some(last) = self.last_time.replace(time)
@@ -115,7 +120,7 @@ impl History {
                 self.accepted.push((task, *accepted));
             }
             Record::Reserved { call, origin, model, usage } => {
-                self.unsettled.insert(call, (origin, model, usage));
+                self.unsettled.insert(call, (origin, model, Usage { estimated: true, ..usage }));
             }
             Record::Settled { call } => drop(self.unsettled.remove(&call)),
             Record::Log { .. } => {}

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use ganger_protocol::event::{Event, Kind, Origin};
+use ganger_protocol::event::{Event, Kind, Origin, RunStart};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::usage::Usage;
 use ganger_store::{Journal, StoreError};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Record;
 use super::history::Position;
+use super::{Begun, Record};
 use crate::Observer;
 use crate::error::Setback;
 use crate::halt::Halt;
@@ -40,7 +40,17 @@ impl Recorder {
         Self { run: run.into(), observer, halt, state }
     }
 
+    /// One write, so that any run whose start has been seen can be resumed.
+    pub(crate) fn begin(&self, start: RunStart, begun: Begun) {
+        let record = line(&Record::Begun(begun.into()));
+        self.emit_with(&Origin::default(), Kind::RunStart(start), &record);
+    }
+
     pub(crate) fn emit(&self, origin: &Origin, kind: Kind) {
+        self.emit_with(origin, kind, "");
+    }
+
+    fn emit_with(&self, origin: &Origin, kind: Kind, record: &str) {
         let mut state = self.state();
         if let Kind::ModelCall { usage, .. } = &kind {
             state.position.ledger.add(origin.task.as_ref(), *usage);
@@ -48,12 +58,12 @@ impl Recorder {
         state.position.seq += 1;
         let (seq, time, run) = (state.position.seq, Timestamp::now(), self.run.clone());
         let event = Event { kind, seq, time, run, origin: origin.clone() };
-        let line = line(&event);
-        self.write(&mut state, |journal| journal.append(line.as_bytes()));
+        let lines = line(&event) + record;
+        self.write(&mut state, |journal| journal.append(lines.as_bytes()));
         if let Kind::RunEnd(_) = event.kind {
             state.journal = None;
         }
-        (self.observer)(&event, &line);
+        (self.observer)(&event, &lines[..lines.len() - record.len()]);
     }
 
     /// An event about the run as a whole.
@@ -71,10 +81,12 @@ impl Recorder {
 
     /// Enters a model call in the ledger, and releases its reservation.
     pub(crate) fn settle(&self, call: u64, origin: &Origin, model: String, usage: Usage) {
-        if usage != Usage::default() {
-            self.emit(origin, Kind::ModelCall { model, usage });
+        let settled = Record::Settled { call };
+        if usage == Usage::default() {
+            self.record(&settled);
+        } else {
+            self.emit_with(origin, Kind::ModelCall { model, usage }, &line(&settled));
         }
-        self.record(&Record::Settled { call });
     }
 
     /// What one task has spent, with its reviews; or the whole run.

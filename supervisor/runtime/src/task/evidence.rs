@@ -167,5 +167,7 @@ pub(crate) fn touched_tests(
         How::Added => runner_config.matches(&changed.path),
         How::Modified | How::Deleted => tests.matches(&changed.path),
     });
-    Ok(touched.map(|changed| changed.path.clone()).collect())
+    // The check sees ignored files too.
+    let ignored = summary.ignored_files.iter().filter(|path| runner_config.matches(path));
+    Ok(touched.map(|changed| &changed.path).chain(ignored).cloned().collect())
 }

@@ -54,7 +54,8 @@ impl Lane<'_> {
         let mut bench = Bench { start, view, opened };
 
         let trail = std::mem::take(&mut self.trail);
-        let (reporter, mut inbox) = Reporter::new(&site.recorder, self.origin(number), trail);
+        let (mut reporter, mut inbox) = Reporter::new(&site.recorder, self.origin(number), trail);
+        reporter.tells_refusals = matches!(worker.kind, WorkerKind::Native);
         reporter.emit(Kind::AttemptStart { worker: worker.name.clone() });
         let attempt = Attempt::new(site, &task.spec.settings, &worker.walls, halt, reporter);
         let session = attempt.session(&worker.models);

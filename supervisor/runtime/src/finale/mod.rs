@@ -1,0 +1,110 @@
+//! The checks on the final tree.
+
+mod weakened;
+
+use std::collections::HashSet;
+
+use futures_util::{StreamExt, stream};
+use ganger_engine::conclusion::Finale;
+use ganger_engine::verdict::{Author, Trial};
+use ganger_protocol::event::Origin;
+use ganger_workspace::{CaughtUp, Tree};
+
+use crate::board::{Board, Card};
+use crate::check::Errand;
+use crate::error::Setback;
+use crate::landing;
+use crate::setup::Base;
+use crate::site::Site;
+
+pub(crate) struct Examined {
+    pub(crate) finale: Finale,
+    /// The check that failed, if one did.
+    pub(crate) failed: Option<(String, Author)>,
+    /// What was checked: the run's tree, merged with the user's edits if it is to land.
+    pub(crate) tree: Tree,
+}
+
+struct Check<'a> {
+    command: &'a str,
+    author: Author,
+    errand: Errand<'a>,
+}
+
+pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setback> {
+    let base = final_tree(site).await?;
+    let examined = |finale, failed| Examined { finale, failed, tree: base.tree };
+    let mut checks = checks(site, board);
+    if let Some((check, why)) = first_failure(site, &checks, &base).await? {
+        return Ok(examined(Finale::Failed(why), Some((check.command.into(), check.author))));
+    }
+    checks.retain(|check| check.author == Author::User);
+    let finale = match weakened::find(site, board, &checks, &base).await? {
+        Some(weakened) => weakened,
+        None if site.settings().check.is_some() => Finale::Proved,
+        None => Finale::Unopposed,
+    };
+    Ok(examined(finale, None))
+}
+
+async fn final_tree(site: &Site) -> Result<Base, Setback> {
+    let trunk = site.trunk.lock().await.clone();
+    let (tree, settings) = (trunk.tree, site.settings());
+    if tree == Tree::default() || !settings.apply() || settings.branch.is_some() {
+        return Ok(trunk);
+    }
+    match site.files(move |workspace| workspace.catch_up(&tree)).await? {
+        CaughtUp::Same => Ok(trunk),
+        CaughtUp::Merged(tree) => Ok(trunk.with_tree(tree)),
+        CaughtUp::Conflict(paths) => Err(landing::conflict(&paths)),
+    }
+}
+
+/// The user's final check, each distinct check of the user's tasks, and the planner's.
+fn checks<'a>(site: &'a Site, board: &'a Board) -> Vec<Check<'a>> {
+    let of_run = |command: &'a Option<String>, author| {
+        let (settings, walls) = (site.settings(), &site.resolver.walls);
+        let errand = Errand { settings, walls, halt: &site.halt, origin: Origin::default() };
+        Some(Check { command: command.as_deref()?, author, errand })
+    };
+    let rechecked = board.current().filter(|card| card.spec.settings.recheck());
+    let of_tasks = rechecked.map(|card| users_check(site, card));
+    let all = [of_run(&site.settings().check, Author::User)].into_iter().chain(of_tasks);
+    let mut seen = HashSet::new();
+    let all = all.chain([of_run(&board.planners_check, Author::Model)]).flatten();
+    all.filter(|check| seen.insert(check.command)).collect()
+}
+
+fn users_check<'a>(site: &'a Site, Card { spec, author, .. }: &'a Card) -> Option<Check<'a>> {
+    let (settings, walls) = (&spec.settings, &spec.walls);
+    let command = settings.check.as_deref().filter(|_| *author == Author::User)?;
+    let errand = Errand { settings, walls, halt: &site.halt, origin: Origin::default() };
+    Some(Check { command, author: *author, errand })
+}
+
+/// Runs the checks side by side. Once one has failed, no more are started.
+async fn first_failure<'a, 'b>(
+    site: &Site,
+    checks: &'a [Check<'b>],
+    base: &Base,
+) -> Result<Option<(&'a Check<'b>, String)>, Setback> {
+    let mut waiting = checks.iter().filter(|check| !site.has_passed(check.command, base));
+    let mut running = stream::FuturesOrdered::new();
+    let mut first = Ok(None);
+    loop {
+        while running.len() < site.settings().jobs().0 as usize
+            && matches!(first, Ok(None))
+            && let Some(check) = waiting.next()
+        {
+            running.push_back(async move {
+                (check, site.check(&check.errand, check.command, base).await)
+            });
+        }
+        match (running.next().await, &first) {
+            (None, _) => return first,
+            (Some((check, Ok(Trial::Failed(why)))), Ok(None)) => first = Ok(Some((check, why))),
+            (Some((_, Err(setback))), Ok(None)) => first = Err(setback),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Whether the user's checks pass only thanks to changes that agents made to tests.
+
+use ganger_context::brief::{self, Exhibit};
+use ganger_engine::conclusion::Finale;
+use ganger_engine::some_of;
+use ganger_engine::verdict::{Author, Opinion};
+use ganger_protocol::event::{Kind, Origin};
+use ganger_protocol::plan::Work;
+
+use super::{Check, first_failure, users_check};
+use crate::board::{Board, Card};
+use crate::check::Errand;
+use crate::error::Setback;
+use crate::journal::Accepted;
+use crate::setup::Base;
+use crate::site::Site;
+use crate::task::touched_tests;
+
+/// An agent's task that changed tests.
+struct Suspect<'a> {
+    card: &'a Card,
+    accepted: &'a Accepted,
+    tests: Vec<String>,
+}
+
+/// `checks` have passed on the final tree, `base`.
+pub(super) async fn find(
+    site: &Site,
+    board: &Board,
+    checks: &[Check<'_>],
+    base: &Base,
+) -> Result<Option<Finale>, Setback> {
+    let tasks: Vec<_> = board.accepted().collect();
+    for (position, &(card, accepted)) in tasks.iter().enumerate() {
+        // A check that is not run again has passed on the work of the tasks before it.
+        if let Some(check) = users_check(site, card).filter(|_| !card.spec.settings.recheck()) {
+            let own = accepted.trunk.with_tree(accepted.changes.tree());
+            if let Some(found) = among(site, board, &tasks[..position], &[check], &own).await? {
+                return Ok(Some(found));
+            }
+        }
+    }
+    among(site, board, &tasks, checks, base).await
+}
+
+async fn among(
+    site: &Site,
+    board: &Board,
+    tasks: &[(&Card, &Accepted)],
+    checks: &[Check<'_>],
+    base: &Base,
+) -> Result<Option<Finale>, Setback> {
+    let suspects = suspects(site, tasks, checks).await?;
+    if suspects.is_empty() {
+        return Ok(None);
+    }
+    let mut tree = base.tree;
+    // Newest first, so that each test ends up as it was before the first change to it.
+    for Suspect { accepted, tests, .. } in suspects.iter().rev() {
+        let (before, tests) = (accepted.changes.base(), tests.clone());
+        tree = site.files(move |workspace| workspace.restore(&tree, &before, &tests)).await?;
+    }
+    let tests: Vec<_> = suspects.iter().flat_map(|suspect| suspect.tests.clone()).collect();
+    let text = format!("checking again with {} as they were", some_of(&tests));
+    site.recorder.announce(Kind::Notice { text });
+    let Some((_, failure)) = first_failure(site, checks, &base.with_tree(tree)).await? else {
+        return Ok(None);
+    };
+    let mut approved = true;
+    for suspect in &suspects {
+        approved = approved
+            && (suspect.accepted.approved
+                || late_review(site, board, suspect, &failure, base).await?);
+    }
+    Ok(Some(Finale::Weakened { tests, approved }))
+}
+
+async fn suspects<'a>(
+    site: &Site,
+    tasks: &[(&'a Card, &'a Accepted)],
+    checks: &[Check<'_>],
+) -> Result<Vec<Suspect<'a>>, Setback> {
+    let commands = checks.iter().map(|check| check.command).collect::<Vec<_>>().join("\n");
+    let mut suspects = Vec::new();
+    for &(card, accepted) in tasks {
+        // Its own check has been tried with the old tests already.
+        let own = card.spec.settings.check.as_deref().filter(|_| card.author == Author::User);
+        let untried = checks.iter().any(|check| Some(check.command) != own);
+        if untried
+            && matches!(card.spec.task.work, Work::Prompt(_))
+            && !accepted.end.changed.is_empty()
+        {
+            let changes = accepted.changes;
+            let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
+            let tests = touched_tests(&card.spec, &commands, &summary)?;
+            suspects.extend((!tests.is_empty()).then_some(Suspect { card, accepted, tests }));
+        }
+    }
+    Ok(suspects)
+}
+
+/// For a task that needed no review when it was accepted.
+async fn late_review(
+    site: &Site,
+    board: &Board,
+    suspect: &Suspect<'_>,
+    failure: &str,
+    base: &Base,
+) -> Result<bool, Setback> {
+    let (spec, changes) = (&suspect.card.spec, suspect.accepted.changes);
+    if spec.reviewer.is_empty() {
+        return Ok(false);
+    }
+    let exhibit = Exhibit {
+        assignment: &board.brief(suspect.card, site.order.goal()),
+        answer: &suspect.accepted.end.text,
+        diff: &site.files(move |workspace| workspace.diff_changes(&changes)).await?,
+        trail: None,
+        findings: &[brief::weakened_tests(&suspect.tests, failure)],
+    };
+    let origin = Origin { task: Some(spec.task.id.clone()), ..Origin::default() };
+    let errand = Errand { settings: &spec.settings, walls: &spec.walls, halt: &site.halt, origin };
+    Ok(site.review(&errand, &spec.reviewer, exhibit.text(), base).await? == Opinion::Approved)
+}
