@@ -98,3 +98,15 @@ fn setup_is_inside_the_wall() {
         assert!(!project.outside.has("planted") && project.survivors().is_empty());
     }
 }
+
+#[test]
+fn a_task_that_edits_what_setup_rewrote_lands_only_its_own_edit() {
+    for project in each_tier!() {
+        project.commit(&[("config", "one\ntwo\nthree\nfour\nfive\n")]);
+        let plan = json!([{"id": "a", "run": "sed -i s/five/FIVE/ config"}]);
+
+        project.run_plan(plan, &["--setup", "sed -i s/one/local/ config"]).ended("unverified");
+
+        assert_eq!(project.read("config"), "one\ntwo\nthree\nfour\nFIVE\n");
+    }
+}

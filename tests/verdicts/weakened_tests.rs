@@ -28,6 +28,7 @@ fn every_way_of_silencing_a_test_is_caught() {
         GUT,
         "rm tests/price.sh",
         "git mv tests/price.sh tests/price.off",
+        "rm -r tests; mkdir easy; touch easy/price.sh; ln -s easy tests",
         "ln -sf shop.sh tests/price.sh",
         "rm -r tests; mkdir tests; touch tests/new.sh",
         "echo true > tests/price.sh; git commit -qam Tidy",
