@@ -1,4 +1,4 @@
-//! The suites. Each was picked for doing much with files, processes or terminals.
+//! One published package each in Rust, Python and JavaScript, and ganger itself.
 
 pub(crate) struct Suite {
     pub name: &'static str,
@@ -38,18 +38,15 @@ pub(crate) const SUITES: &[Suite] = &[
         rounds: 3,
     },
     Suite {
-        name: "resolve",
-        fetch: "npm pack --silent resolve@1.22.10 && tar xf resolve-1.22.10.tgz --no-same-owner
+        name: "qs",
+        fetch: "npm pack --silent qs@6.14.0 && tar xf qs-6.14.0.tgz --no-same-owner
             cd package && npm pkg delete devDependencies
-            npm install --silent --ignore-scripts tape@5.9.0 array.prototype.map@1 copy-dir@1 \
-                mkdirp@0.5 mv@2 object-keys@1 rimraf@2 semver@6 tmp@0.0.31",
+            npm install --silent --ignore-scripts tape@5.9.0 es-value-fixtures@1 for-each@0.3 \
+                has-bigints@1 has-override-mistake@1 has-property-descriptors@1 has-proto@1 \
+                has-symbols@1 iconv-lite@0.5 mock-property@1 object-inspect@1 safer-buffer@2",
         reset: "true",
-        test: "npm run tests-only",
-        // Descriptions hold absolute paths, so only the verdict and the number are compared.
-        result: |line| {
-            let number = line.strip_prefix("ok ").or(line.strip_prefix("not ok "))?;
-            Some(&line[..line.len() - number.trim_start_matches(char::is_numeric).len()])
-        },
+        test: "npx tape 'test/**/*.js'",
+        result: |line| (line.starts_with("ok ") || line.starts_with("not ok ")).then_some(line),
         rounds: 3,
     },
     Suite {
