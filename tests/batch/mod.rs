@@ -1,6 +1,9 @@
 //! `ganger batch`, and `ganger node`.
 
+mod nats;
+mod offers;
 mod projects;
+mod queue;
 mod results;
 mod resuming;
 

@@ -64,6 +64,7 @@ fn a_fault_anywhere_in_the_file_is_refused_before_anything_is_spent() {
         start(&project, [json!({"id": 1, "prompt": "Hi."}), last], &[]).refused(&["line 2", named]);
     }
     start(&project, [json!({"id": 1, "prompt": "Hi."})], &["--max-cost", "1"]).refused(&["price"]);
+    start(&project, [json!({"id": 1, "prompt": "Hi.", "cwd": "~"})], &[]).refused(&["too wide"]);
     assert_eq!((model.requests().len(), project.outside.has("out.jsonl")), (0, false));
 }
 

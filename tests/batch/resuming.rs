@@ -72,6 +72,20 @@ fn a_budget_holds_across_jobs_and_across_calls() {
 }
 
 #[test]
+fn a_call_that_was_in_flight_at_a_crash_counts_against_the_budget() {
+    let project = project!();
+    let model = project.agent([hang()]);
+    let jobs = [json!({"id": 1, "prompt": "Hi."})];
+    let flags = ["--max-tokens", "20000", "--output-limit", "30000"];
+    let first = start(&project, jobs.clone(), &flags);
+    first.wait_until("the call", || model.requests().len() == 1);
+    first.kill();
+
+    results(&start(&project, jobs, &flags), 3)["1"].has(json!({"reason": "budget"}));
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
 fn a_jobs_own_ceiling_stops_only_that_job() {
     let project = project!();
     project.agent([say("Hello.")]);

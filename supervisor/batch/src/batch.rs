@@ -1,6 +1,6 @@
 //! A batch that has been checked: the jobs that remain, and the record of those that have ended.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,15 +8,16 @@ use futures_util::future::OptionFuture;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
+use ganger_runtime::Runtime;
 
 use crate::bookmarks::{self, Bookmarks};
 use crate::error::at;
 use crate::file::{self, Spool};
 use crate::job::{Job, refuse_landing};
-use crate::log::{Log, Past};
+use crate::log::Log;
 use crate::result::Report;
-use crate::runner::cancelled;
-use crate::{Error, Machine, Shard, Tally, clones};
+use crate::runner::{Started, cancelled};
+use crate::{Error, Machine, Shard, Tally, clones, queue};
 
 /// What the user asks of a jobs file.
 pub struct Request<'a> {
@@ -28,6 +29,14 @@ pub struct Request<'a> {
     pub out: Option<&'a Path>,
     pub shard: Option<Shard>,
     pub retry_failed: bool,
+    pub venue: Venue,
+}
+
+/// Where the jobs are to run, which decides what can be checked beforehand.
+#[derive(Debug, Clone, Copy)]
+pub enum Venue {
+    Here,
+    Queue,
 }
 
 /// Called with each result's line, newline included, once it is on record. It must not block.
@@ -40,8 +49,6 @@ pub struct Batch {
     pub(crate) bookmarks: Bookmarks,
     pub(crate) log: Log,
     pub(crate) tally: Tally,
-    /// The last line of each job that has one and is to be taken up again.
-    pub(crate) reopened: HashMap<String, Past>,
     /// The jobs that are to be run, each with the number of its line.
     pending: HashMap<String, usize>,
     spool: Spool,
@@ -62,22 +69,23 @@ impl Batch {
         let mut pending = check(source, &request, &machine, &spool).await?;
 
         let out = request.out.map_or_else(|| own_file(&folder), Path::to_owned);
-        let (log, mut past) = Log::open(&out)?;
-        let mut tally = Tally { jobs: pending.len(), ..Tally::default() };
-        past.retain(|id, past| {
-            if !pending.contains_key(id) {
-                return false;
-            }
-            tally.usage += [past.usage, past.earlier_usage].into_iter().sum::<Usage>();
-            let again = !past.is_final || (request.retry_failed && !past.ok);
-            if !again {
-                pending.remove(id);
-                tally.skip(past);
-            }
-            again
-        });
+        let (log, past) = Log::open(&out)?;
         let bookmarks = Bookmarks::of(state, log.path.as_os_str().as_encoded_bytes());
-        Ok(Self { machine, bookmarks, log, tally, reopened: past, pending, spool })
+        let unfinished = unfinished_runs(&bookmarks, &machine.runtime);
+        let usage = unfinished.values().copied().sum();
+        let mut tally = Tally { jobs: pending.len(), usage, ..Tally::default() };
+        for (id, past) in past {
+            let Entry::Occupied(job) = pending.entry(id) else { continue };
+            tally.usage += past.earlier_usage;
+            if past.run.as_ref().is_none_or(|run| !unfinished.contains_key(run)) {
+                tally.usage += past.usage;
+            }
+            if past.is_final && (past.ok || !request.retry_failed) {
+                job.remove();
+                tally.skip(&past);
+            }
+        }
+        Ok(Self { machine, bookmarks, log, tally, pending, spool })
     }
 
     pub fn tally(&self) -> &Tally {
@@ -136,6 +144,12 @@ impl Batch {
     }
 }
 
+/// What each has spent. After a crash, that is more than its job's last line says.
+fn unfinished_runs(bookmarks: &Bookmarks, runtime: &Runtime) -> HashMap<String, Usage> {
+    let runs = bookmarks.all().filter_map(|bookmark| bookmark.read::<Started>()?.find(runtime));
+    runs.filter_map(|run| Some((run.id().to_owned(), ganger_runtime::spent(&run).ok()?))).collect()
+}
+
 fn own_file(folder: &Path) -> PathBuf {
     folder.join(format!("{:016x}.jsonl", fastrand::u64(..)))
 }
@@ -163,8 +177,13 @@ async fn check(
         }
         // Another shard's folders and keys may be on another machine.
         if is_ours {
-            locate(&mut job, request.folder, &machine.runtime.host().home);
-            machine.vet(&job).await.map_err(refusal)?;
+            match request.venue {
+                Venue::Here => {
+                    locate(&mut job, request.folder, &machine.runtime.host().home);
+                    machine.vet(&job).await.map_err(refusal)?;
+                }
+                Venue::Queue => queue::prepare(&mut job, &machine.flags).map_err(refusal)?,
+            }
             writeln!(spooled, "{}", job.line()).map_err(at(state))?;
         }
     }

@@ -29,7 +29,7 @@ pub(crate) fn digest(text: impl AsRef<[u8]>) -> String {
 #[derive(Debug, Clone)]
 pub(crate) struct Bookmarks(PathBuf);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Bookmark(PathBuf);
 
 impl Bookmarks {
@@ -40,6 +40,10 @@ impl Bookmarks {
     /// A job that has been edited, or moved to another project, is another job.
     pub(crate) fn for_job(&self, job: &Job, project: &Path) -> Bookmark {
         Bookmark(self.0.join(digest(format!("{}\n{}", job.line(), project.display()))))
+    }
+
+    pub(crate) fn for_batch(&self) -> Bookmark {
+        Bookmark(self.0.join("batch"))
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Bookmark> + use<> {

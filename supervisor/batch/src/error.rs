@@ -10,6 +10,8 @@ pub enum Error {
     NoJobs,
     #[error("{0}")]
     Flags(String),
+    #[error("{0}")]
+    Queue(String),
     #[error("{}: {cause}", .path.display())]
     File { path: PathBuf, cause: io::Error },
 }

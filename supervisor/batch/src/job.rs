@@ -128,6 +128,15 @@ impl Job {
         serde_json::to_string(&BTreeMap::from_iter(fields.chain(meta))).expect("the keys are text")
     }
 
+    /// Whether it is a lone shell command, which calls no model.
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self.assignment, Assignment::Run(_))
+    }
+
+    pub(crate) fn without_meta(&self) -> Self {
+        Self { meta: None, ..self.clone() }
+    }
+
     /// Its own settings, and those of each of its tasks.
     pub(crate) fn layers(&mut self) -> impl Iterator<Item = &mut Settings> {
         let tasks = match &mut self.assignment {

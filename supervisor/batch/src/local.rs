@@ -4,14 +4,12 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use ganger_models::Budget;
-use ganger_protocol::event::Kind;
 use ganger_protocol::settings::Settings;
-use ganger_protocol::usage::Usage;
 use ganger_runtime::Pool;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::runner::{Runner, Started};
+use crate::runner::Runner;
 use crate::{Batch, Error, Watcher};
 
 impl Batch {
@@ -21,7 +19,6 @@ impl Batch {
         cancel: impl Future,
         mut watcher: impl Watcher,
     ) -> Result<(), Error> {
-        self.tally.usage += self.unrecorded_usage();
         let Settings { max_tokens, max_cost, .. } = self.machine.flags;
         let budget =
             Budget::new(max_tokens.map(|it| it.0), max_cost.map(|it| it.0), self.tally.usage, None);
@@ -57,26 +54,5 @@ impl Batch {
         }
         self.bookmarks.remove_if_empty();
         self.log.sync()
-    }
-
-    /// What runs have spent beyond what their results say, because an earlier call was killed.
-    fn unrecorded_usage(&self) -> Usage {
-        let recorded = self.reopened.values().filter_map(|it| Some((it.run.as_deref()?, it.usage)));
-        let recorded: std::collections::HashMap<_, _> = recorded.collect();
-        let started = self.bookmarks.all().filter_map(|bookmark| bookmark.read::<Started>());
-        let mut unrecorded = Usage::default();
-        for run in started.filter_map(|started| started.find(&self.machine.runtime)) {
-            let known = recorded.get(run.id()).map_or(0, Usage::tokens);
-            let mut so_far = 0;
-            for event in run.events().into_iter().flatten().map_while(Result::ok) {
-                if let Kind::ModelCall { usage, .. } = event.kind {
-                    so_far += usage.tokens();
-                    if so_far > known {
-                        unrecorded += usage;
-                    }
-                }
-            }
-        }
-        unrecorded
     }
 }

@@ -49,6 +49,11 @@ impl Machine {
             Some(_) => clones::folder(&self.runtime.host().state),
             None => self.folder(job)?,
         };
+        if self.runtime.host().home.starts_with(&project) {
+            return Err(format!(
+                "{project:?} is too wide for a project; name one with -C or `cwd`"
+            ));
+        }
         let (order, context) = self.order(job, &project)?;
         self.runtime.vet(order, context).await.map_err(|error| error.to_string())
     }
@@ -72,7 +77,7 @@ impl Machine {
     }
 }
 
-fn real_folder(from: &Path, cwd: &Path) -> Result<PathBuf, String> {
+pub(crate) fn real_folder(from: &Path, cwd: &Path) -> Result<PathBuf, String> {
     // With `/.`, a file is refused as no folder.
     from.join(cwd).join(".").canonicalize().map_err(|why| format!("`cwd` {cwd:?}: {why}"))
 }
@@ -91,6 +96,7 @@ impl Started {
 }
 
 /// Keeps a job's run from being pruned until its result is safe.
+#[derive(Default)]
 pub(crate) struct Hold(Option<(RunDir, Bookmark)>);
 
 impl Hold {
@@ -144,7 +150,9 @@ impl Runner {
         let require_verified = context.settings.overlaid(&context.flags).require_verified();
         let (bookmark, notes) = (self.bookmarks.for_job(job, &project), Notes::default());
         let context = Context { pool: Some(pool), ..context };
-        let (dir, outcome) = match self.resume(&bookmark, &context, &notes).await {
+        let resumed = self.resume(&bookmark, &context, &notes).await;
+        notes.forget_spending();
+        let (dir, outcome) = match resumed {
             Some(Resumed::Succeeded(dir, outcome)) => (dir, *outcome),
             Some(Resumed::Going(run)) => finish(*run, cancel).await,
             None => {

@@ -46,6 +46,8 @@ enum Command {
     Run(run::Args),
     /// Run independent jobs, one JSON object a line
     Batch(batch::Args),
+    /// Run the jobs that batches put in a queue
+    Node(node::Args),
     /// Run one command as a worker would run it
     Exec(exec::Args),
     /// List this project's runs
@@ -128,6 +130,7 @@ impl Command {
             Self::Team(args) => args.run(&here()?).await,
             Self::Run(args) => args.run(&here()?).await,
             Self::Batch(args) => args.run(&here()?).await,
+            Self::Node(args) => args.run(&here()?).await,
             Self::Exec(args) => args.run(&here()?).await,
             Self::Runs(args) => args.run(&here()?),
             Self::Show(args) => args.run(&here()?),

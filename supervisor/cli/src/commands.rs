@@ -10,6 +10,7 @@ pub(crate) mod cost;
 pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod exec;
+pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod resume;
 pub(crate) mod run;

@@ -31,13 +31,16 @@ impl Notes {
         move |event: &Event, _: &str| notes.taken().add(event)
     }
 
-    /// Reads a run that has ended, and spends nothing more.
+    /// Reads a run that has ended.
     pub(super) fn replay(&self, run: &RunDir) -> Option<Outcome> {
         let Kind::RunEnd(end) = run.last_event().ok()??.kind else { return None };
-        let mut taken = self.taken();
-        run.events().ok()?.map_while(Result::ok).for_each(|event| taken.add(&event));
-        taken.spent = Usage::default();
+        run.events().ok()?.map_while(Result::ok).for_each(|event| self.taken().add(&event));
         Some(Outcome { end, plan: None, status: None, fault: None })
+    }
+
+    /// The calls seen so far were an earlier sitting's.
+    pub(super) fn forget_spending(&self) {
+        self.taken().spent = Usage::default();
     }
 
     /// All but the patch.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ganger_batch::{Batch, Machine, Request, Shard, Tally};
+use ganger_batch::{Batch, Machine, Queue, Request, Shard, Tally, Venue};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::Verdict;
 use tokio::sync::Notify;
@@ -38,19 +38,35 @@ pub(crate) struct Args {
     /// Run only the Ith of N parts of the jobs, counting from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Have `ganger node`s run the jobs, through a NATS server: nats://HOST:PORT or tls://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    queue: Option<String>,
     #[command(flatten)]
     options: Options,
 }
 
 impl Args {
     pub(crate) async fn run(self, here: &Here) -> Result<u8> {
+        let queue = self.connect(here).await?;
         let mut batch = self.open(here).await?;
+        if let Some(queue) = &queue
+            && batch.tally().open() > 0
+            && !queue.has_nodes().await
+        {
+            screen::note("waiting for a node; start one with `ganger node --queue URL`");
+        }
         let mut stop = Stop::catch()?;
         let progress = RefCell::new(Progress::new(batch.tally()));
         let cancel = Notify::new();
         let watcher = |line: &str, tally: &Tally| progress.borrow_mut().result(line, tally);
+        let work = async {
+            match &queue {
+                Some(queue) => batch.submit(queue, cancel.notified(), watcher).await,
+                None => batch.run(cancel.notified(), watcher).await,
+            }
+        };
         let ran = tokio::select! {
-            ran = batch.run(cancel.notified(), watcher) => ran.map_err(Error::failed),
+            ran = Box::pin(work) => ran.map_err(Error::failed),
             error = stop.watch(&cancel) => Err(error),
             never = redraw(&progress) => match never {},
         };
@@ -62,6 +78,11 @@ impl Args {
         };
         self.conclude(&batch, delivered);
         ran.map(|()| signalled.unwrap_or_else(|| exit_status(batch.tally())))
+    }
+
+    async fn connect(&self, here: &Here) -> Result<Option<Queue>> {
+        let Some(url) = &self.queue else { return Ok(None) };
+        Queue::connect(url, &here.host().env).await.map(Some).map_err(Error::refused)
     }
 
     async fn open(&self, here: &Here) -> Result<Batch> {
@@ -78,6 +99,7 @@ impl Args {
             out: self.out.as_deref(),
             shard: self.shard,
             retry_failed: self.retry_failed,
+            venue: if self.queue.is_some() { Venue::Queue } else { Venue::Here },
         };
         let machine = machine(here, &self.options.flags, self.options.trust)?;
         Batch::open(source, request, machine).await.map_err(|error| match error {
