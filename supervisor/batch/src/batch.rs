@@ -147,7 +147,7 @@ impl Batch {
 /// What each has spent. After a crash, that is more than its job's last line says.
 fn unfinished_runs(bookmarks: &Bookmarks, runtime: &Runtime) -> HashMap<String, Usage> {
     let runs = bookmarks.all().filter_map(|bookmark| bookmark.read::<Started>()?.find(runtime));
-    runs.filter_map(|run| Some((run.id().to_owned(), ganger_runtime::spent(&run).ok()?))).collect()
+    runs.filter_map(|run| Some((run.id().to_owned(), Runtime::spent(&run).ok()?))).collect()
 }
 
 fn own_file(folder: &Path) -> PathBuf {
