@@ -27,6 +27,24 @@ fn each_job_works_in_the_project_that_it_names() {
 }
 
 #[test]
+fn a_job_in_a_clone_cannot_read_the_other_clones() {
+    for project in each_tier!() {
+        project.commit(&[("private", SECRET)]).sh("git tag private; git reset -q --hard @~");
+        let search = format!("cat {}/*/*/private; echo looked", project.state.path("clones"));
+        let jobs = [
+            json!({"id": 1, "run": "cat private", "repo": "../project", "ref": "private"}),
+            json!({"id": 2, "run": search, "repo": "../project"}),
+        ];
+
+        let ends = results(&start(&project, jobs, &["--jobs", "1"]), 0);
+
+        assert_contains!(project.sh(&search), SECRET);
+        assert_contains!(ends["2"].text("text"), "looked");
+        assert_lacks!(ends["2"].text("text"), SECRET);
+    }
+}
+
+#[test]
 fn a_cached_clone_follows_its_repository_and_a_missing_one_fails_only_its_job() {
     let project = project!();
     let job = |id, repo| json!({"id": id, "run": "git log -1 --format=%s", "repo": repo});

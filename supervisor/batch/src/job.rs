@@ -57,8 +57,8 @@ type Fault = Box<dyn std::error::Error>;
 impl Job {
     pub(crate) fn parse(line: &str) -> Result<Self, String> {
         let fields = serde_json::from_str(line).map_err(|error| {
-            let place = error.column();
-            format!("it is not a JSON object (near column {place}); write each job on one line")
+            let cause = error.to_string().replace("line 1 column", "column");
+            format!("it is not a JSON object: {cause:.200}; write each job on one line")
         })?;
         Self::from_fields(fields).map_err(|fault| fault.to_string())
     }
