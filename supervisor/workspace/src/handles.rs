@@ -75,6 +75,11 @@ impl ChangeSet {
         self.base
     }
 
+    /// Nothing at all was written, not even to a cache.
+    pub fn is_empty(&self) -> bool {
+        self.record.is_none()
+    }
+
     /// The base with these changes on top.
     pub fn tree(&self) -> Tree {
         Tree(self.record.or(self.base.0))

@@ -205,7 +205,7 @@ impl<'a> Lane<'a> {
         if let Some(why) = halt.interruption() {
             return Err(Setback(why));
         }
-        if !task.spec.read_only() {
+        if !task.spec.read_only() && !done.changes.is_empty() {
             match self.merge(&trunk, done.changes).await? {
                 Merge::Clean(tree) => *trunk = site.advance(&trunk, tree, &done.summary),
                 Merge::Conflict { paths, .. } => {
