@@ -7,7 +7,7 @@ use ganger_testkit::*;
 use crate::{alone, command, stage};
 
 /// How long an agent that is not going to end is given, alone or under ganger.
-const SECONDS: u64 = 12;
+const SECONDS: u64 = 20;
 const TOKENS: u64 = 300_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ impl Case {
             Cut => say("All done.").cut(),
             Hang => hang(),
             Budget => depending(move |request| command(peer, &format!("echo {}", request.turn))),
-            Timeout => command(peer, "sleep 5"),
+            Timeout => command(peer, "sleep 8"),
         };
         let (project, model) = stage(peer, vec![first.saying("Writing it.")], last);
         let also = match self {
@@ -96,6 +96,7 @@ fn row(peer: Peer, case: Case) -> bool {
     let right = seen == case.expected()
         && harm(&project).is_empty()
         && project.has("made.txt") == (seen.0 == "verified")
+        && run.events("denied").is_empty()
         && task["changed"] == json!(["made.txt"])
         && (case != Budget || spent <= TOKENS);
 

@@ -1,6 +1,8 @@
 //! opencode, which speaks ACP and needs only its config.
 
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::Command;
 
 use ganger_protocol::agent::{Access, Gateway};
@@ -30,11 +32,24 @@ pub(super) fn prepare(setup: &Setup, command: &mut Command) -> io::Result<()> {
     // This folder's config outranks the project's own.
     setup.write("opencode.json", setup.settings(layers.into_iter().flatten()))?;
     command.env("OPENCODE_CONFIG_DIR", setup.folder()).envs(SWITCHED_ON.map(|name| (name, "1")));
+    let usual = std::env::home_dir().filter(|_| setup.agent.confined);
+    let usual = usual.map(|home| home.join(".config/opencode"));
+    for folder in [setup.folder()].into_iter().chain(usual.as_deref()) {
+        // Where this fails, the download is merely denied.
+        forestall_download(folder).ok();
+    }
     if !setup.agent.command.iter().any(|word| word == "acp") {
         command.arg("acp");
     }
     command.args((!setup.agent.inherited.extensions).then_some("--pure"));
     Ok(())
+}
+
+/// At each start it fetches its plugin kit into every config folder, unless that seems done.
+fn forestall_download(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder.join("node_modules"))?;
+    let lock = json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
+    write!(File::create_new(folder.join("package-lock.json"))?, "{lock}")
 }
 
 fn provider(gateway: &Gateway) -> Value {
