@@ -59,6 +59,19 @@ fn a_cached_clone_follows_its_repository_and_a_missing_one_fails_only_its_job() 
 }
 
 #[test]
+fn clones_that_nobody_uses_are_deleted() {
+    let project = project!();
+    let job = |id| [json!({"id": id, "run": "true", "repo": "../project"})];
+    start(&project, job(1), &[]).ok();
+    project.sh(r#"cd "$GANGER_HOME" && touch -d '1 year ago' clones/*/* pruned"#);
+
+    start(&project, [json!({"id": 2, "run": "true"})], &[]).ok();
+
+    assert_eq!(project.sh(r#"ls "$GANGER_HOME"/clones/*"#), "lock\n");
+    start(&project, job(3), &[]).ok();
+}
+
+#[test]
 fn cloning_runs_nothing_that_a_job_or_a_repository_names() {
     let project = project!();
     let touch = format!("touch {}", project.outside.path("ran"));

@@ -41,6 +41,24 @@ fn a_job_that_was_cut_short_goes_on_where_it_was() {
 }
 
 #[test]
+fn a_run_that_succeeded_before_its_result_was_recorded_is_not_run_again() {
+    let project = project!();
+    let board = Board::new(&project);
+    let command = format!("{}; {}; echo > made", board.posting("ran"), board.awaiting("go"));
+    let jobs = [json!({"id": "a", "run": command})];
+    let first = start(&project, jobs.clone(), &[]);
+    first.wait_until("the job", || board.count("ran") == 1);
+    let run = results(first.signal(Signal::SIGINT), 130)["a"].text("run").to_owned();
+    board.post("go");
+    project.ganger(&["resume", &run]).ok();
+
+    let ends = results(&start(&project, jobs, &[]), 0);
+
+    ends["a"].has(json!({"run": run, "stopReason": "stop", "changed": ["made"]}));
+    assert_eq!((board.count("ran"), project.has("made")), (2, false));
+}
+
+#[test]
 fn a_bad_key_stops_the_batch_and_costs_no_job_its_turn() {
     let project = project!();
     let refusing = project.model(|_| http_error(401, "bad key"));
