@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::Pin;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use ganger_protocol::event::Denied;
@@ -28,7 +29,10 @@ pub(crate) fn system_resolver(name: String, port: u16) -> Lookup {
     Box::pin(async move { Ok(lookup_host((name, port)).await?.collect()) })
 }
 
+pub(crate) type Ruling = Pin<Box<dyn Future<Output = bool> + Send>>;
+
 pub(crate) struct Dialer {
+    pub(crate) appeal: OnceLock<Box<dyn Fn(String) -> Ruling + Send + Sync>>,
     allowed: Allowed,
     upstream: Matcher,
     resolve: Resolver,
@@ -60,7 +64,7 @@ impl Dialer {
             .https(variable("https_proxy"))
             .no(variable("no_proxy"))
             .build_lossy();
-        Self { allowed, upstream, resolve }
+        Self { appeal: OnceLock::new(), allowed, upstream, resolve }
     }
 
     /// `scheme` picks between the user's proxies for `http` and for `https`.
@@ -70,7 +74,7 @@ impl Dialer {
         scheme: &str,
     ) -> Result<(TcpStream, Peer), DialError> {
         // Before any lookup, since a name can itself carry data out.
-        if !self.allowed.permits(target) {
+        if !self.allowed.permits(target) && !self.wins_appeal(target).await {
             return Err(DialError::Denied(target.denied()));
         }
         let Some(upstream) = self.upstream_for(target, scheme) else {
@@ -86,6 +90,13 @@ impl Dialer {
             .await
             .map_err(|error| io::Error::other(format!("the proxy {}: {error}", upstream.uri())))?;
         Ok((stream, Peer::Upstream(upstream.basic_auth().cloned())))
+    }
+
+    async fn wins_appeal(&self, target: &Target) -> bool {
+        match self.appeal.get().zip(target.rule()) {
+            Some((appeal, rule)) => appeal(rule).await,
+            None => false,
+        }
     }
 
     fn upstream_for(&self, target: &Target, scheme: &str) -> Option<Intercept> {

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::allowed::Allowed;
-use crate::dial::{DialError, Dialer, Peer, Resolver, system_resolver, within};
+use crate::dial::{DialError, Dialer, Peer, Resolver, Ruling, system_resolver, within};
 use crate::target::{Host, Target};
 
 /// Each costs the supervisor two descriptors.
@@ -75,6 +75,11 @@ impl Proxy {
             reported: Mutex::default(),
             on_denied: Box::new(on_denied),
         }))
+    }
+
+    /// Before a target is refused, `appeal` is given the rule that would allow it, and may.
+    pub fn appeal_to(&self, appeal: impl Fn(String) -> Ruling + Send + Sync + 'static) {
+        self.0.dialer.appeal.get_or_init(|| Box::new(appeal));
     }
 
     /// Serves one connection from the sandbox to its end. Dropping the future closes it.

@@ -45,18 +45,20 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn denied(&self) -> Denied {
-        Denied { what: Wall::Net, target: self.to_string(), allow: self.flag() }
+        Denied {
+            what: Wall::Net,
+            target: self.to_string(),
+            allow: self.rule().map(|rule| format!("--allow-net {rule}")),
+        }
     }
 
-    /// The narrowest flag that allows this. None is offered for a link-local address, where
+    /// The narrowest rule that allows this. None is offered for a link-local address, where
     /// clouds hand out a machine's credentials.
-    pub(crate) fn flag(&self) -> Option<String> {
+    pub(crate) fn rule(&self) -> Option<String> {
         match &self.host {
             Host::Address(IpAddr::V4(address)) if address.is_link_local() => None,
-            Host::Name(name) if matches!(self.port, 80 | 443) => {
-                Some(format!("--allow-net {name}"))
-            }
-            _ => Some(format!("--allow-net {self}")),
+            Host::Name(name) if matches!(self.port, 80 | 443) => Some(name.clone()),
+            _ => Some(self.to_string()),
         }
     }
 }

@@ -117,6 +117,10 @@ impl Account {
         }
     }
 
+    pub fn raise(&mut self, more: Amount) {
+        self.ceiling = self.ceiling.plus(more);
+    }
+
     pub fn hold(&mut self, worst: Amount) {
         self.held = self.held.plus(worst);
     }

@@ -3,6 +3,7 @@
 use std::iter::successors;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use ganger_engine::budget::{Account, Amount, Bid, Ceiling, Decision};
 use ganger_protocol::usage::Usage;
 use parking_lot::Mutex;
@@ -11,10 +12,11 @@ use tokio::sync::Notify;
 use crate::fault::{Fault, FaultKind};
 
 /// A run's ceilings, or a batch's.
-#[derive(Debug, Clone)]
-pub struct Budget(Arc<Level>);
+#[derive(Clone)]
+pub struct Budget(Arc<Level>, Option<Arc<Appeal>>);
 
-#[derive(Debug)]
+type Appeal = dyn Fn() -> BoxFuture<'static, bool> + Send + Sync;
+
 struct Level {
     account: Mutex<Account>,
     parent: Option<Budget>,
@@ -32,7 +34,21 @@ impl Budget {
     ) -> Self {
         let account = Mutex::new(Account::new(max_tokens, max_cost, already_spent.into()));
         let settled = parent.as_ref().map(|parent| parent.0.settled.clone()).unwrap_or_default();
-        Self(Arc::new(Level { account, parent, settled }))
+        Self(Arc::new(Level { account, parent, settled }), None)
+    }
+
+    /// The same budget. A call that it cannot pay for awaits `appeal`, and tries again on `true`.
+    #[must_use]
+    pub fn with_appeal(
+        self,
+        appeal: impl Fn() -> BoxFuture<'static, bool> + Send + Sync + 'static,
+    ) -> Self {
+        Self(self.0, Some(Arc::new(appeal)))
+    }
+
+    pub fn raise(&self, tokens: u64, dollars: f64) {
+        self.0.account.lock().raise(Amount::new(tokens, dollars));
+        self.0.settled.notify_waiters();
     }
 
     /// Holds the bid's worst case, and returns the output limit that this pays for.
@@ -42,7 +58,10 @@ impl Budget {
             match self.try_reserve(bid) {
                 Decision::Grant(output) => return Ok(output),
                 Decision::Wait => settled.await,
-                Decision::Exhausted(ceiling) => return Err(exhausted(ceiling)),
+                Decision::Exhausted(ceiling) => match &self.1 {
+                    Some(appeal) if appeal().await => {}
+                    _ => return Err(exhausted(ceiling)),
+                },
             }
         }
     }

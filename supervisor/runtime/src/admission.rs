@@ -17,9 +17,10 @@ use crate::board::Board;
 use crate::conduct::Conductor;
 use crate::halt::Halt;
 use crate::journal::{Admitted, Begun, History, Recorder};
+use crate::operator::Desk;
 use crate::resolve::Resolver;
 use crate::site::Site;
-use crate::{Context, Error, Observer, Order, Pool, Run, Runtime};
+use crate::{Context, Error, Observer, Operator, Order, Pool, Run, Runtime};
 
 pub(crate) async fn vet(runtime: &Runtime, order: Order, context: Context) -> Result<(), Error> {
     Candidate::vet(runtime, order, context, &mut History::default()).await.map(drop)
@@ -82,6 +83,7 @@ struct Candidate<'a> {
     board: Board,
     sandbox: Arc<Sandbox>,
     pool: Option<Pool>,
+    operator: Option<Operator>,
 }
 
 impl<'a> Candidate<'a> {
@@ -95,7 +97,7 @@ impl<'a> Candidate<'a> {
             return Err(Error::PathNotText(context.project));
         }
         let (mut settings, flags) = (context.settings.clone(), context.flags.clone());
-        let pool = context.pool.clone();
+        let (pool, operator) = (context.pool.clone(), context.operator.clone());
         let resolver = Resolver::new(&runtime.host, &order, context)?;
         if resolver.settings.model.is_none() {
             // Other keys may be set by the time that the run is resumed.
@@ -124,6 +126,7 @@ impl<'a> Candidate<'a> {
             board,
             sandbox,
             pool,
+            operator,
         })
     }
 
@@ -134,7 +137,7 @@ impl<'a> Candidate<'a> {
         history: History,
         observer: Box<dyn Observer>,
     ) -> Result<Run, Error> {
-        let Self { runtime, begun, resolver, board, sandbox, pool } = self;
+        let Self { runtime, begun, resolver, board, sandbox, pool, operator } = self;
         let settings = &resolver.settings;
         let workspace = open_workspace(runtime, dir, &resolver.project, sandbox.tier(), settings)?;
         if let Some(branch) = settings.branch.as_ref().filter(|_| history.start.is_none()) {
@@ -160,7 +163,9 @@ impl<'a> Candidate<'a> {
 
         let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);
         let shared = pool.as_ref().map(|pool| pool.budget.clone());
+        let state = || runtime.store.project(&resolver.project);
         let site = Arc::new(Site {
+            desk: operator.map(|operator| Desk::new(operator, state().path()).into()),
             budget: Budget::new(Some(tokens), Some(cost), recorder.usage(None), shared),
             trunk: board.trunk().into(),
             workspace: Arc::new(workspace),

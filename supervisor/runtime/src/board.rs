@@ -25,6 +25,8 @@ pub(crate) struct Board {
     ended: Vec<usize>,
     /// The final check that the planner wrote.
     pub(crate) planners_check: Option<String>,
+    /// The user has seen that check and accepted it.
+    pub(crate) check_accepted: bool,
 }
 
 pub(crate) struct Card {
@@ -66,7 +68,10 @@ impl Board {
         for id in &admitted.replaces {
             self.cards[self.index[id]].replaced = true;
         }
-        self.planners_check.clone_from(&admitted.check);
+        if self.planners_check != admitted.check {
+            self.planners_check.clone_from(&admitted.check);
+            self.check_accepted = admitted.check.is_some() && admitted.author == Author::User;
+        }
         Ok(())
     }
 

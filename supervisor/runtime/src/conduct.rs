@@ -21,7 +21,7 @@ use crate::journal::{Admitted, Record};
 use crate::setup::Base;
 use crate::site::Site;
 use crate::task::{self, TaskResult};
-use crate::{Order, Outcome, landing};
+use crate::{Order, Outcome, PlanReview, landing};
 
 pub(crate) struct Conductor {
     site: Arc<Site>,
@@ -36,7 +36,7 @@ impl Conductor {
     pub(crate) async fn conduct(mut self) -> Outcome {
         let (mut plan, mut checked) = (None, None);
         let judgement = match self.site.order {
-            Order::Draft { .. } => self.draft().await.map(|draft| {
+            Order::Draft { .. } => self.draft("").await.map(|draft| {
                 plan = Some(draft);
                 Judgement::new(Verdict::Unverified, Reason::NoChanges, "the plan is ready")
             }),
@@ -142,7 +142,8 @@ impl Conductor {
         self.board.end(id, result);
     }
 
-    async fn draft(&self) -> Result<Plan, Setback> {
+    /// `wishes` is what the operator has said of earlier drafts.
+    async fn draft(&self, wishes: &str) -> Result<Plan, Setback> {
         let earlier =
             self.board.all().iter().map(|card| (card.id().clone(), card.accepted().is_some()));
         let earlier: HashMap<_, _> = earlier.collect();
@@ -151,7 +152,7 @@ impl Conductor {
             all.filter_map(|card| Some((&card.spec.task, card.result.as_ref()?.end()))).collect();
         let (goal, check) =
             (self.site.order.goal().unwrap_or_default(), self.site.settings().check.as_deref());
-        let plan = self.site.plan(brief::planning(goal, check, &so_far), &earlier).await?;
+        let plan = self.site.plan(brief::planning(goal, check, &so_far) + wishes, &earlier).await?;
         plan.map_err(|why| {
             let no_plan =
                 || Judgement::failed(Reason::NoPlan, format!("the planner gave no plan: {why}"));
@@ -159,12 +160,39 @@ impl Conductor {
         })
     }
 
+    /// A plan, and who answers for its checks. Later plans do not wait for an operator who may have left.
+    async fn agree_on_plan(&self) -> Result<(Plan, Author), Setback> {
+        let Some(desk) = self.site.desk.as_ref().filter(|_| self.board.all().is_empty()) else {
+            return Ok((self.draft("").await?, Author::Model));
+        };
+        let mut wishes = String::new();
+        loop {
+            let plan = self.draft(&wishes).await?;
+            let review = tokio::select! {
+                why = self.site.halt.interrupted() => return Err(Setback(why)),
+                review = desk.review(&plan) => review,
+            };
+            match review {
+                PlanReview::Run => return Ok((plan, Author::User)),
+                PlanReview::Amend(wish) => wishes += &amendment(&plan, &wish),
+                PlanReview::Cancel => {
+                    let why = "the plan was not accepted";
+                    return Err(Setback(Judgement::new(
+                        Verdict::Cancelled,
+                        Reason::Interrupted,
+                        why,
+                    )));
+                }
+            }
+        }
+    }
+
     /// A plan takes the place of every task that has not been accepted.
     async fn plan(&mut self) -> Result<(), Setback> {
-        let Plan { tasks, settings } = self.draft().await?;
+        let (Plan { tasks, settings }, author) = self.agree_on_plan().await?;
         let unaccepted = self.board.current().filter(|card| card.accepted().is_none());
         let replaces = unaccepted.map(|card| card.id().clone()).collect();
-        self.admit(Admitted { tasks, author: Author::Model, check: settings.check, replaces })
+        self.admit(Admitted { tasks, author, check: settings.check, replaces })
     }
 
     /// Whether there is a new plan. Without one, the failure that called for it stands.
@@ -229,4 +257,11 @@ impl Conductor {
         let origin = Origin { task: Some(id.clone()), ..Origin::default() };
         self.site.recorder.emit(&origin, Kind::TaskEnd(result.end().clone()));
     }
+}
+
+fn amendment(plan: &Plan, wish: &str) -> String {
+    let plan = serde_json::json!({ "tasks": plan.tasks, "check": plan.settings.check });
+    format!(
+        "\n\nThe user saw this plan:\n{plan}\n\nSubmit a whole new one, changed as they ask:\n{wish}"
+    )
 }

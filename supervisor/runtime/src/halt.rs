@@ -1,9 +1,11 @@
 //! Ending a run early.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use ganger_protocol::plan::TaskId;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +14,9 @@ pub(crate) struct Halt {
     token: CancellationToken,
     why: Arc<OnceLock<Judgement>>,
     pause: Arc<OnceLock<Judgement>>,
+    tasks: Arc<Mutex<HashMap<TaskId, CancellationToken>>>,
+    /// The token of the task that this is a part of.
+    task: Option<CancellationToken>,
 }
 
 impl Halt {
@@ -35,9 +40,20 @@ impl Halt {
         self.interruption().or_else(|| self.pause.get().cloned())
     }
 
-    /// A part that stops with the run, and can also be stopped alone: the lanes of a race.
-    pub(crate) fn part(&self) -> Self {
-        Self { token: self.token.child_token(), ..self.clone() }
+    /// A part that stops with the run or its task, and can be stopped alone: the lanes of a race.
+    pub(crate) fn part(&self, task: &TaskId) -> Self {
+        let task = self.token_of(task);
+        Self { token: task.child_token(), task: Some(task), ..self.clone() }
+    }
+
+    /// A task that has not started is cancelled when its turn comes.
+    pub(crate) fn stop_task(&self, task: &TaskId) {
+        self.token_of(task).cancel();
+    }
+
+    fn token_of(&self, task: &TaskId) -> CancellationToken {
+        let mut tasks = self.tasks.lock().expect("no holder panics");
+        tasks.entry(task.clone()).or_insert_with(|| self.token.child_token()).clone()
     }
 
     pub(crate) fn stop_this_part(&self) {
@@ -51,6 +67,9 @@ impl Halt {
             // The failure is the run's, and not that of each task that it cut short.
             Some(why) if why.verdict == Verdict::Failed => cancelled("the run could not go on"),
             Some(why) => why.clone(),
+            None if self.task.as_ref().is_some_and(CancellationToken::is_cancelled) => {
+                cancelled("the task was cancelled")
+            }
             None => cancelled("another attempt won the race"),
         })
     }

@@ -16,6 +16,7 @@ mod halt;
 mod journal;
 mod kept;
 mod landing;
+mod operator;
 mod order;
 mod pool;
 pub mod remote;
@@ -39,6 +40,9 @@ use tokio::sync::Mutex;
 
 pub use crate::error::Error;
 pub use crate::kept::{Applied, Kept};
+pub use crate::operator::{
+    Access, Approval, Intercom, Operator, Oversight, PlanReview, Reply, Request,
+};
 pub use crate::order::{Context, Host, Order};
 pub use crate::pool::Pool;
 pub use crate::resolve::read_schema;

@@ -11,7 +11,7 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Review;
 use serde::{Deserialize, Serialize};
 
-use crate::Pool;
+use crate::{Operator, Pool};
 
 /// The machine and the user. Every path is absolute.
 #[derive(Clone)]
@@ -39,6 +39,7 @@ pub struct Context {
     pub dotenv: BTreeMap<String, String>,
     /// Limits that the run shares with others.
     pub pool: Option<Pool>,
+    pub operator: Option<Operator>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

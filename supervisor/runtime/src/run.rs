@@ -72,6 +72,11 @@ impl Control {
         self.site.halt.stop_everything(why);
     }
 
+    /// Ends one task and those that need it. The others go on, and the run ends as `cancelled`.
+    pub fn cancel_task(&self, task: &TaskId) {
+        self.site.halt.stop_task(task);
+    }
+
     /// Sends a message to the agent that is working on a task.
     pub fn steer(&self, task: &TaskId, text: &str) -> Result<(), Error> {
         self.site.steering.send(task, text)

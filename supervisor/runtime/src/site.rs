@@ -14,6 +14,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use crate::error::Setback;
 use crate::halt::Halt;
 use crate::journal::Recorder;
+use crate::operator::Desk;
 use crate::resolve::{Resolver, Walls};
 use crate::setup::{Base, Setups};
 use crate::steering::Steering;
@@ -28,6 +29,7 @@ pub(crate) struct Site {
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) budget: Budget,
     pub(crate) pool: Option<Pool>,
+    pub(crate) desk: Option<Arc<Desk>>,
     /// The last fault of a model that ended an attempt.
     pub(crate) fault: Mutex<Option<Fault>>,
     pub(crate) recorder: Arc<Recorder>,

@@ -13,9 +13,10 @@ use ganger_sandbox::{
     Address, Confined, Doorway, Exit, Program, SetupError, Spec, Stdio, Step, View,
 };
 use tokio::net::unix::pipe::{Receiver, Sender};
-use tokio::time::{sleep, sleep_until, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::{Attempt, Ending};
+use crate::Access;
 
 /// Between SIGTERM and SIGKILL, for work that is cut short.
 const GRACE: Duration = Duration::from_millis(500);
@@ -89,10 +90,7 @@ impl Attempt<'_> {
             Ok(port)
         };
 
-        let reporter = self.reporter.clone();
-        let host_env = &self.site.runtime.host().env;
-        let proxy = Proxy::new(walls.net.clone(), host_env, move |denied| reporter.refused(denied));
-        let mut env = proxy_variables(open(Address::AnyPort, Service::Proxy(proxy))?);
+        let mut env = proxy_variables(open(Address::AnyPort, Service::Proxy(self.proxy()))?);
         for target in walls.net.forwards() {
             let address = match target {
                 Forward::Port(port) => Address::Port(*port),
@@ -121,7 +119,7 @@ impl Attempt<'_> {
             allow_write: walls.write.clone(),
             env,
             doors: openings,
-            online: walls.net.has_hosts(),
+            online: walls.net.has_hosts() || self.site.desk.is_some(),
             limits: walls.limits,
             stdio,
             ..Spec::new(program, view)
@@ -133,6 +131,19 @@ impl Attempt<'_> {
             Cell { confined, doors, gateway_url, courtesy: Duration::ZERO },
             Pipes { stdin, stdout, stderr },
         ))
+    }
+
+    fn proxy(&self) -> Proxy {
+        let (reporter, host_env) = (self.reporter.clone(), &self.site.runtime.host().env);
+        let refused = move |denied| reporter.refused(denied);
+        let proxy = Proxy::new(self.walls.net.clone(), host_env, refused);
+        if let Some(intercom) = self.intercom() {
+            proxy.appeal_to(move |host| {
+                let intercom = intercom.clone();
+                Box::pin(async move { intercom.approve(Access::Host(host)).await })
+            });
+        }
+        proxy
     }
 
     /// `driver` talks to the program, and gives `None` when the program has closed its output.
@@ -152,7 +163,7 @@ impl Attempt<'_> {
             biased;
             why = halted => Fate::Cut(Ending::interrupted(why)),
             fate = follow(&mut cell.confined, driver) => fate,
-            () = sleep_until(self.deadline) => Fate::Cut(self.timed_out().into()),
+            () = self.clock.run_out() => Fate::Cut(self.timed_out().into()),
             never = serve(&cell.doors) => match never {},
         };
         let grace = if matches!(fate, Fate::Cut(_)) { GRACE } else { Duration::ZERO };

@@ -11,26 +11,26 @@ mod reporter;
 
 use std::sync::Arc;
 
-use ganger_models::{Fault, FaultKind, Model, Session, Terms};
+use ganger_models::{Budget, Fault, FaultKind, Model, Report, Session, Terms};
 use ganger_protocol::link::End;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
-use tokio::time::Instant;
 
 pub(crate) use self::conversation::{Conversation, Submission, Toolset};
 pub(crate) use self::native::Sitting;
 pub(crate) use self::reporter::{Inbox, Reporter};
 use crate::halt::Halt;
+use crate::operator::{Clock, Intercom, Request};
 use crate::resolve::Walls;
 use crate::site::Site;
 
 pub(crate) struct Attempt<'a> {
-    site: &'a Site,
-    settings: &'a Settings,
-    walls: &'a Walls,
+    pub(crate) site: &'a Site,
+    pub(crate) settings: &'a Settings,
+    pub(crate) walls: &'a Walls,
     halt: &'a Halt,
     pub(crate) reporter: Reporter,
-    deadline: Instant,
+    clock: Clock,
 }
 
 /// How an attempt's process tree ended.
@@ -84,29 +84,46 @@ impl<'a> Attempt<'a> {
         halt: &'a Halt,
         reporter: Reporter,
     ) -> Self {
-        Self {
-            site,
-            settings,
-            walls,
-            halt,
-            reporter,
-            deadline: Instant::now() + settings.timeout(),
-        }
+        Self { site, settings, walls, halt, reporter, clock: Clock::start(settings.timeout()) }
+    }
+
+    /// `None` if the run has no operator.
+    pub(crate) fn intercom(&self) -> Option<Intercom> {
+        let desk = self.site.desk.clone()?;
+        Some(Intercom { desk, reporter: self.reporter.clone(), clock: self.clock.clone() })
     }
 
     /// This attempt's access to `models`, if there are any.
     pub(crate) fn session(&self, models: &[Model]) -> Option<Session> {
-        let reporter = self.reporter.clone();
+        let (reporter, intercom) = (self.reporter.clone(), self.intercom());
+        let listener = move |report| match (report, &intercom) {
+            (Report::Text(text), Some(intercom)) => intercom.tell(Request::Text(text)),
+            (Report::Reasoning(text), Some(intercom)) => intercom.tell(Request::Reasoning(text)),
+            (report, _) => reporter.gateway_said(report),
+        };
         (!models.is_empty()).then(|| {
             self.site.runtime.gateway().session(Terms {
                 models: models.to_vec(),
-                budget: self.site.budget.clone(),
+                budget: self.budget(),
                 max_turns: self.settings.max_turns().0,
                 retries: self.settings.model_retries(),
                 idle_timeout: self.settings.idle_timeout(),
                 wait_for_quota: self.settings.wait_for_quota,
-                listener: Arc::new(move |report| reporter.gateway_said(report)),
+                listener: Arc::new(listener),
             })
+        })
+    }
+
+    /// The run's budget, which an operator may extend when it has run out.
+    fn budget(&self) -> Budget {
+        let (budget, settings) = (self.site.budget.clone(), self.site.settings());
+        let Some(intercom) = self.intercom() else { return budget };
+        let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);
+        let recorder = self.site.recorder.clone();
+        budget.clone().with_appeal(move || {
+            let (intercom, budget, spent) =
+                (intercom.clone(), budget.clone(), recorder.usage(None));
+            Box::pin(async move { intercom.extend(spent, || budget.raise(tokens, cost)).await })
         })
     }
 

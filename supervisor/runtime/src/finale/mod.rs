@@ -41,7 +41,7 @@ pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setb
     checks.retain(|check| check.author == Author::User);
     let finale = match weakened::find(site, board, &checks, &base).await? {
         Some(weakened) => weakened,
-        None if site.settings().check.is_some() => Finale::Proved,
+        None if site.settings().check.is_some() || board.check_accepted => Finale::Proved,
         None => Finale::Unopposed,
     };
     Ok(examined(finale, None))
@@ -70,8 +70,9 @@ fn checks<'a>(site: &'a Site, board: &'a Board) -> Vec<Check<'a>> {
     let rechecked = board.current().filter(|card| card.spec.settings.recheck());
     let of_tasks = rechecked.map(|card| users_check(site, card));
     let all = [of_run(&site.settings().check, Author::User)].into_iter().chain(of_tasks);
+    let planner = if board.check_accepted { Author::User } else { Author::Model };
     let mut seen = HashSet::new();
-    let all = all.chain([of_run(&board.planners_check, Author::Model)]).flatten();
+    let all = all.chain([of_run(&board.planners_check, planner)]).flatten();
     all.filter(|check| seen.insert(check.command)).collect()
 }
 

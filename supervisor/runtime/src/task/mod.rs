@@ -77,8 +77,12 @@ pub(crate) async fn run(site: &Site, task: &ReadyTask, mut past: TaskHistory) ->
         Ok(seat) => seat,
         Err(Setback(why)) => return TaskResult::never_started(why),
     };
+    let halt = site.halt.part(&task.spec.task.id);
+    if let Some(why) = halt.interruption() {
+        return TaskResult::never_started(why);
+    }
     let attempts = past.latest().map_or(0, |lane| lane.opened.attempt).into();
-    let race = Race { site, task, halt: site.halt.part(), attempts };
+    let race = Race { site, task, halt, attempts };
     let lanes = task.spec.lanes.iter().enumerate();
     let lanes = lanes
         .map(|(index, workers)| Lane::new(&race, index, workers).run(past.lanes.remove(&index)));
