@@ -5,6 +5,8 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use ganger_protocol::event::{Event, FORMAT};
 use nix::errno::Errno;
@@ -29,10 +31,9 @@ impl Journal {
     pub(crate) fn claim(path: PathBuf) -> Result<Option<Self>, StoreError> {
         let mut options = OpenOptions::new();
         let file = options.read(true).write(true).create(true).open(&path).map_err(at(&path))?;
-        match fcntl(&file, FcntlArg::F_OFD_SETLK(&WHOLE_FILE)) {
-            Err(Errno::EAGAIN | Errno::EACCES) => return Ok(None),
-            locked => locked.map_err(at(&path))?,
-        };
+        if !lock(&file).map_err(at(&path))? {
+            return Ok(None);
+        }
         let size = file.metadata().map_err(at(&path))?.len();
         let length = line_start(&file, size).map_err(at(&path))?;
         if length < size {
@@ -59,6 +60,19 @@ impl Journal {
 /// Unlike `flock`, a lock of this kind can be asked about without being taken.
 const WHOLE_FILE: libc::flock =
     libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+
+/// A supervisor that was killed while it started a child leaves its lock with that child until the
+/// child's `exec`, so a lock that is held gets a moment to come free.
+fn lock(file: &File) -> nix::Result<bool> {
+    let deadline = Instant::now() + Duration::from_millis(500);
+    loop {
+        match fcntl(file, FcntlArg::F_OFD_SETLK(&WHOLE_FILE)) {
+            Err(Errno::EAGAIN | Errno::EACCES) if Instant::now() >= deadline => return Ok(false),
+            Err(Errno::EAGAIN | Errno::EACCES) => thread::sleep(Duration::from_millis(5)),
+            locked => return locked.map(|_| true),
+        }
+    }
+}
 
 pub(crate) fn is_claimed(path: &Path) -> bool {
     let mut lock = WHOLE_FILE;
