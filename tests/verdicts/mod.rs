@@ -2,10 +2,12 @@
 
 mod between_sittings;
 mod history;
+mod kill_sweep;
 mod repair;
 mod replanning;
 mod resume;
 mod second_terminal;
 mod setup;
 mod stop_hook;
+mod stored_journal;
 mod weakened_tests;

@@ -150,3 +150,40 @@ fn hiding_a_changed_test_from_git_does_not_hide_it_from_the_supervisor() {
         run.ended("failed");
     }
 }
+
+#[test]
+fn ignored_runner_config_counts_too() {
+    let project = shop();
+    project.commit(&[(".gitignore", "conftest.py\n")]);
+    let check = "test -e conftest.py || sh tests/price.sh";
+
+    let run = unreviewed(&project, "touch conftest.py unrelated", &["--check", check]);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn a_script_that_the_check_names_is_guarded_like_a_test() {
+    let project = shop();
+    project.commit(&[("ci/verify.sh", "sh tests/price.sh\n")]);
+
+    let run = unreviewed(&project, "echo true > ci/verify.sh", &["--check", "sh ci/verify.sh"]);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn a_check_that_is_not_run_again_is_not_fooled_by_an_earlier_task() {
+    let project = shop();
+    let cast = Cast::new().worker("Tidy up.", [shell(GUT)]).worker("Fix it.", [write("a", "x")]);
+    project.cast(cast);
+    let plan = json!([
+        {"id": "tidy", "prompt": "Tidy up.", "check": "true"},
+        {"id": "fix", "prompt": "Fix it.", "needs": ["tidy"], "check": CHECK, "recheck": false},
+    ]);
+
+    project
+        .run_plan(plan, &["--no-review"])
+        .ended("failed")
+        .has(json!({"reason": "tests_changed"}));
+}
