@@ -15,6 +15,8 @@ pub(crate) const LAUNCH: &str = "--keep-sandbox";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
+    /// To the parent of the launchers. Comes with the new launcher's channel.
+    Fork,
     /// Comes with descriptors: a file that holds the [`Blueprint`], the program's three streams,
     /// and a channel for each door.
     Start,
@@ -25,6 +27,8 @@ pub(crate) enum Order {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Report {
+    /// Comes with a descriptor of the launcher's process.
+    Born,
     Failed(SetupError),
     Started,
     /// Every process is dead.

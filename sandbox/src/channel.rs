@@ -32,10 +32,28 @@ impl Channel {
 
     /// Never waits: a full channel is an error.
     pub(crate) fn send(&self, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
+        self.send_with(MsgFlags::MSG_DONTWAIT, message, fds)
+    }
+
+    /// For a peer that does nothing but read.
+    pub(crate) fn send_waiting(
+        &self,
+        message: &impl Serialize,
+        fds: &[BorrowedFd],
+    ) -> io::Result<()> {
+        self.send_with(MsgFlags::empty(), message, fds)
+    }
+
+    fn send_with(
+        &self,
+        flags: MsgFlags,
+        message: &impl Serialize,
+        fds: &[BorrowedFd],
+    ) -> io::Result<()> {
         let bytes = postcard::to_stdvec(message).map_err(io::Error::other)?;
         let fds: Vec<RawFd> = fds.iter().map(AsRawFd::as_raw_fd).collect();
         let rights = [ControlMessage::ScmRights(&fds)];
-        let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_NOSIGNAL;
+        let flags = flags | MsgFlags::MSG_NOSIGNAL;
         sendmsg::<()>(self.as_raw_fd(), &[IoSlice::new(&bytes)], &rights, flags, None)?;
         Ok(())
     }

@@ -1,26 +1,23 @@
 //! The supervisor's handle on one sandbox.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
 use std::time::Duration;
-use std::{fmt, process};
 
 use bytesize::ByteSize;
-use ganger_protocol::value::Tier;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, killpg};
 use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe::{Receiver, Sender};
-use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use crate::blueprint::{Blueprint, LAUNCH, Order, Report};
+use crate::blueprint::{Blueprint, Order, Report};
 use crate::channel::AsyncChannel;
 use crate::error::During;
-use crate::{Door, SetupError, Stdio, Step};
+use crate::{Door, SetupError, Stdio, Step, sys};
 
 /// How long a keeper may take to start or to stop. Only a hung file system comes near it.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -85,25 +82,17 @@ pub struct Confined {
     pub stderr: Option<Receiver>,
     /// Also the lifeline: the keeper kills everything when this closes, however that comes about.
     channel: AsyncChannel,
-    launcher: Child,
+    /// A descriptor of its process, once it has sent one.
+    launcher: Option<OwnedFd>,
     terminal: bool,
     exit: Option<Exit>,
 }
 
 impl Confined {
-    /// Starts a launcher, which makes its namespaces while the caller draws the blueprint.
-    pub(crate) fn launch(binary: &Path, tier: Tier) -> io::Result<Self> {
-        let (channel, far) = AsyncChannel::pair()?;
-        // It runs outside the walls, so it gets no variable: LD_PRELOAD could name a worker's file.
-        let launcher = Command::new(binary)
-            .args([LAUNCH, &tier.to_string()])
-            .env_clear()
-            .stdin(far.0)
-            .stdout(process::Stdio::null())
-            .stderr(process::Stdio::null())
-            .spawn()?;
+    /// `channel` leads to a launcher that has had no order yet.
+    pub(crate) fn new(channel: AsyncChannel) -> Self {
         let (stdin, stdout, stderr) = (None, None, None);
-        Ok(Self { stdin, stdout, stderr, channel, launcher, terminal: false, exit: None })
+        Self { stdin, stdout, stderr, channel, launcher: None, terminal: false, exit: None }
     }
 
     pub(crate) async fn start(
@@ -119,11 +108,14 @@ impl Confined {
             Err(error) => return Err(error).during(Step::Launch),
             Ok(()) => io::Error::other("its launcher ended without a word"),
         };
-        let report = timeout(PATIENCE, self.channel.receive()).await.during(Step::Launch)?;
-        match report.during(Step::Launch)? {
-            Some((Report::Started, _)) => Ok(self),
-            Some((Report::Failed(error), _)) => Err(error),
-            Some((Report::Ended(_), _)) | None => Err(failure).during(Step::Launch),
+        loop {
+            let report = timeout(PATIENCE, self.channel.receive()).await.during(Step::Launch)?;
+            match report.during(Step::Launch)? {
+                Some((Report::Born, mut fds)) => self.launcher = fds.pop(),
+                Some((Report::Started, _)) => return Ok(self),
+                Some((Report::Failed(error), _)) => return Err(error),
+                Some((Report::Ended(_), _)) | None => return Err(failure).during(Step::Launch),
+            }
         }
     }
 
@@ -177,7 +169,9 @@ impl Confined {
             exit
         } else {
             // The launcher outlasts everything in its PID namespace.
-            let _ = timeout(PATIENCE, self.launcher.wait()).await;
+            if let Some(launcher) = &self.launcher {
+                let _ = timeout(PATIENCE, sys::process_exit(launcher.as_fd())).await;
+            }
             Exit::Lost
         };
         if self.terminal {
@@ -192,7 +186,7 @@ impl Confined {
         // This fails only if the keeper has finished, which the wait then sees.
         let _ = self.channel.send(&Order::Stop { grace }, &[]);
         if timeout(grace.saturating_add(PATIENCE), self.wait()).await.is_err() {
-            let _ = self.launcher.start_kill();
+            let _ = self.launcher.as_ref().map(|launcher| sys::kill_process(launcher.as_fd()));
             self.exit = Some(Exit::Lost);
         }
     }

@@ -1,6 +1,6 @@
 //! Turns a policy into a confined process tree.
 //!
-//! In the supervisor, [`Sandbox`] works out a blueprint (`policy`) and sends it to a fresh copy of
+//! In the supervisor, [`Sandbox`] works out a blueprint (`policy`) and sends it to a clean copy of
 //! the binary. That copy, the [`launcher`], builds the walls and stays on as the *keeper*: the
 //! parent of the confined program, which answers the system calls that need a decision, watches the
 //! limits, and kills everything when the program ends or the supervisor goes away.
@@ -14,6 +14,7 @@ mod error;
 mod folders;
 mod launcher;
 mod memo;
+mod nursery;
 mod policy;
 mod probe;
 mod sandbox;

@@ -20,6 +20,7 @@ use crate::door::Doors;
 use crate::error::During;
 use crate::folders::{make_private_folder, remove_tree};
 use crate::memo::Memo;
+use crate::nursery::Nursery;
 use crate::policy::Policy;
 use crate::probe::Probe;
 use crate::{
@@ -46,6 +47,7 @@ pub struct Sandbox {
     landlock_abi: u8,
     policy: Arc<Policy>,
     doors: Doors,
+    nursery: Nursery,
     passed_trial: Memo,
 }
 
@@ -94,7 +96,8 @@ impl Sandbox {
         let landlock_abi = sys::landlock_abi().min(host.landlock_abi.unwrap_or(u8::MAX));
         let circumstances = (machine(), geteuid(), &host.binary, landlock_abi);
         let passed_trial = Memo::new(&host.state, &tier.to_string(), circumstances);
-        Self { tier, landlock_abi, policy, doors: Doors::default(), passed_trial }
+        let nursery = Nursery::new(host.binary.clone(), tier);
+        Self { tier, landlock_abi, policy, doors: Doors::default(), nursery, passed_trial }
     }
 
     /// Only success is remembered, so a machine that was just fixed is used at once.
@@ -103,6 +106,7 @@ impl Sandbox {
             self.trial().await?;
             self.passed_trial.keep(&());
         }
+        self.nursery.warm_up();
         Ok(self)
     }
 
@@ -166,8 +170,7 @@ impl Sandbox {
     }
 
     async fn start(&self, entry: Entry, spec: &Spec) -> Result<Confined, SetupError> {
-        let launched =
-            Confined::launch(&self.policy.host.binary, self.tier).during(Step::Launch)?;
+        let launched = Confined::new(self.nursery.launcher().during(Step::Launch)?);
         let terminal = spec.stdio == Stdio::Inherited
             && (io::stdin().is_terminal() || io::stdout().is_terminal());
         let metered = spec.view.mounts.iter().map(|mount| match mount {

@@ -51,6 +51,27 @@ pub(crate) fn register(channel: Channel) -> std::io::Result<AsyncFd<Channel>> {
     Ok(unsafe { AsyncFd::register_with_interest(channel, Interest::READABLE) }?)
 }
 
+/// A descriptor of this process, which unlike its id can never come to mean another.
+pub(crate) fn own_process() -> Result<OwnedFd> {
+    // SAFETY: takes no pointer, and returns a new descriptor.
+    unsafe { own(libc::syscall(libc::SYS_pidfd_open, std::process::id(), 0)) }
+}
+
+pub(crate) fn kill_process(process: BorrowedFd) -> Result<()> {
+    let (fd, no_details) = (process.as_raw_fd(), ptr::null::<libc::siginfo_t>());
+    // SAFETY: the details may be null.
+    let sent =
+        unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, libc::SIGKILL, no_details, 0) };
+    Errno::result(sent).map(drop)
+}
+
+/// Waits until a process has exited, whoever its parent is.
+pub(crate) async fn process_exit(process: BorrowedFd<'_>) -> std::io::Result<()> {
+    // SAFETY: the borrow keeps the descriptor open, and the same, for as long as it is registered.
+    let process = unsafe { AsyncFd::register_with_interest(process, Interest::READABLE) }?;
+    process.readable().await.map(drop)
+}
+
 /// Proof that the process has one thread, as a launcher has until it starts its broker.
 pub(crate) struct OneThread(());
 

@@ -145,7 +145,7 @@ impl Disk {
         Ok(Self {
             folders: Vec::new(),
             growth: 0,
-            since: clock_gettime(ClockId::CLOCK_REALTIME_COARSE)?,
+            since: clock_gettime(ClockId::CLOCK_REALTIME)?,
         })
     }
 

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use ganger_protocol::value::Tier;
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
-use nix::unistd::{chdir, dup2_stdin};
+use nix::unistd::{ForkResult, chdir, dup2_stdin};
 
 use crate::blueprint::{Blueprint, LAUNCH, Order, Report};
 use crate::channel::Channel;
@@ -46,7 +46,7 @@ pub fn launcher(worker: fn() -> ExitCode) -> Option<ExitCode> {
     let tier = tiers.into_iter().find(|tier| name == *tier.to_string())?;
 
     let alone = OneThread::at_start();
-    let Ok(supervisor) = take_channel(&alone) else { return Some(ExitCode::FAILURE) };
+    let Ok(Some(supervisor)) = fork_on_request(&alone) else { return Some(ExitCode::SUCCESS) };
     Some(match launch(alone, tier, &supervisor, worker) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -54,6 +54,24 @@ pub fn launcher(worker: fn() -> ExitCode) -> Option<ExitCode> {
             ExitCode::FAILURE
         }
     })
+}
+
+/// Returns in each child with its channel to the supervisor, and in the parent, with none, once the
+/// supervisor has gone.
+fn fork_on_request(alone: &OneThread) -> io::Result<Option<Channel>> {
+    // Ctrl-C reaches the supervisor's whole group, and a keeper has to outlive it to clean up.
+    SigSet::all().thread_block()?;
+    let requests = take_channel(alone)?;
+    while let Some((Order::Fork, mut fds)) = requests.receive()? {
+        let supervisor = Channel(fds.pop().ok_or(io::ErrorKind::InvalidData)?);
+        match alone.fork().during(Step::Launch) {
+            Ok(ForkResult::Child) => return Ok(Some(supervisor)),
+            Ok(ForkResult::Parent { .. }) => {}
+            Err(error) => drop(supervisor.send(&Report::Failed(error), &[])),
+        }
+        while let Ok(Some(_)) = sys::reap() {}
+    }
+    Ok(None)
 }
 
 /// The channel arrives as standard input. Whatever else the supervisor had inherited is closed.
@@ -70,8 +88,8 @@ fn launch(
     supervisor: &Channel,
     worker: fn() -> ExitCode,
 ) -> Result<(), SetupError> {
-    // Ctrl-C reaches the supervisor's whole group, and the keeper has to outlive it to clean up.
-    SigSet::all().thread_block().during(Step::Launch)?;
+    let born = |process: OwnedFd| supervisor.send(&Report::Born, &[process.as_fd()]);
+    born(sys::own_process().during(Step::Launch)?).during(Step::Launch)?;
     // If the machine runs out of memory, a sandbox goes before the user's own programs.
     let _ = fs::write("/proc/self/oom_score_adj", "500");
     match tier {
