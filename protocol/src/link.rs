@@ -19,7 +19,7 @@ pub const MAX_LINE: usize = 16 << 20;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ToWorker {
-    /// Always first.
+    /// Always first. The native worker takes another after each `end`.
     Task(Assignment),
     Steer {
         text: String,
@@ -49,6 +49,9 @@ pub struct Turn {
     pub text: String,
     pub calls: Vec<Call>,
     pub finish: Finish,
+    /// Earlier results are no longer in the model's window as the worker wrote them.
+    #[serde(default)]
+    pub forgot: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +74,16 @@ pub struct Call {
     /// reports such a call, but counts it when it asks whether it is stuck.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answered: Option<Answer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<Attachment>,
+}
+
+/// A file from outside the wall, which a call needs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// In Base64.
+    pub data: String,
+    pub executable: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +102,13 @@ pub enum FromWorker {
     /// From the native worker, this is also the result that the model is given.
     ToolEnd(ToolEnd),
     Denied(Denied),
+    /// A picture that belongs to the result of a call, sent before its `tool_end`.
+    #[serde(rename_all = "camelCase")]
+    Image {
+        call_id: String,
+        /// The file as it is, in Base64.
+        data: String,
+    },
     /// Asks for the model's next turn. A `nudge` is said to the model first.
     Next {
         #[serde(default, skip_serializing_if = "Option::is_none")]

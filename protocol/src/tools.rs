@@ -14,6 +14,8 @@ pub enum Tool {
     GlobFiles,
     GrepCode,
     ExecuteCommand,
+    BackgroundJob,
+    CopySkillResource,
     GiveUp,
 }
 
@@ -30,7 +32,7 @@ struct Spec {
 const PATH: Parameter = ("path", "string", "");
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::ReadFile,
         Self::WriteFile,
         Self::EditFile,
@@ -38,6 +40,8 @@ impl Tool {
         Self::GlobFiles,
         Self::GrepCode,
         Self::ExecuteCommand,
+        Self::BackgroundJob,
+        Self::CopySkillResource,
         Self::GiveUp,
     ];
 
@@ -55,7 +59,11 @@ impl Tool {
             Self::ReadFile | Self::ListDir | Self::GlobFiles | Self::GrepCode | Self::GiveUp => {
                 true
             }
-            Self::WriteFile | Self::EditFile | Self::ExecuteCommand => false,
+            Self::WriteFile
+            | Self::EditFile
+            | Self::ExecuteCommand
+            | Self::BackgroundJob
+            | Self::CopySkillResource => false,
         }
     }
 
@@ -79,8 +87,7 @@ impl Tool {
         match self {
             Self::ReadFile => Spec {
                 name: "read_file",
-                description: "Read a text file, with line numbers. Paths are relative to the \
-                    project. A long file comes in parts.",
+                description: "Read a text file or an image. Paths are relative to the project.",
                 required: &[PATH],
                 optional: &[("offset", "integer", "First line, from 1"), ("limit", "integer", "")],
             },
@@ -120,10 +127,24 @@ impl Tool {
             Self::ExecuteCommand => Spec {
                 name: "execute_command",
                 description: "Run a command in a new bash at the project root, with no input or \
-                    terminal. Long output loses its middle. For a server, use `cmd >$TMPDIR/log \
-                    2>&1 &`; it lives until the task ends.",
+                    terminal. Run a server with background.",
                 required: &[("command", "string", "")],
-                optional: &[("timeout", "integer", "Seconds, default 300")],
+                optional: &[
+                    ("timeout", "integer", "Seconds, default 300"),
+                    ("background", "boolean", ""),
+                ],
+            },
+            Self::BackgroundJob => Spec {
+                name: "background_job",
+                description: "Read a background job's new output, or stop it.",
+                required: &[("id", "integer", "")],
+                optional: &[("stop", "boolean", "")],
+            },
+            Self::CopySkillResource => Spec {
+                name: "copy_skill_resource",
+                description: "Copy a skill's file to a new path in the project.",
+                required: &[("name", "string", ""), ("resource", "string", ""), PATH],
+                optional: &[],
             },
             Self::GiveUp => Spec {
                 name: "give_up",
@@ -181,6 +202,19 @@ pub struct ExecuteCommand {
     pub command: String,
     /// In seconds.
     pub timeout: Option<f64>,
+    pub background: Option<bool>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct BackgroundJob {
+    pub id: usize,
+    pub stop: Option<bool>,
+}
+
+/// The supervisor reads the other arguments, and attaches the file that they name.
+#[derive(Debug, Deserialize)]
+pub struct CopySkillResource {
+    pub path: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -193,7 +227,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_tools_together_take_under_3_kb_of_a_request() {
+    fn all_tools_together_take_half_of_a_first_request() {
         let offered = Tool::ALL.map(|tool| {
             json!({ "type": "function", "function": {
                 "name": tool.name(),
@@ -202,6 +236,6 @@ mod tests {
             }})
         });
         let size = json!(offered).to_string().len();
-        assert!(size < 3000, "{size} bytes");
+        assert!(size < 4100, "{size} bytes");
     }
 }

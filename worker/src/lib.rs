@@ -18,20 +18,20 @@ use ganger_protocol::verdict::StopReason;
 
 /// Does the task that arrives on standard input, in the working directory.
 pub fn main() -> ExitCode {
-    let end = work().unwrap_or_else(|error| End::because(StopReason::Error, error.to_string()));
-    match link::send(&FromWorker::End(end)) {
+    let failed = |error: io::Error| End::because(StopReason::Error, error.to_string());
+    match work().or_else(|error| link::send(&FromWorker::End(failed(error)))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }
 }
 
-fn work() -> io::Result<End> {
+fn work() -> io::Result<()> {
     link::seal()?;
     let ToWorker::Task(task) = link::receive()? else {
         return Err(io::Error::other("the first line on the link was not a task"));
     };
     match &task.agent {
-        Some(agent) => adapters::run(&task, agent),
-        None => native::run(&task),
+        Some(agent) => link::send(&FromWorker::End(adapters::run(&task, agent)?)),
+        None => native::serve(task),
     }
 }

@@ -23,19 +23,33 @@ const READERS_AT_ONCE: usize = 4;
 /// Either the attempt's end, or what to tell the model before its next turn.
 type Step = ControlFlow<End, Option<&'static str>>;
 
-pub(crate) fn run(task: &Assignment) -> io::Result<End> {
-    let tools = Tools::new(task.read_only)?;
-    let mut progress = Progress::new(&tools);
+/// Does one task after another, so that background jobs outlive a turn of the terminal.
+pub(crate) fn serve(first: Assignment) -> io::Result<()> {
+    let mut tools = Tools::new()?;
+    let mut next = Some(first);
+    while let Some(task) = next {
+        tools.take_up(&task);
+        link::send(&FromWorker::End(run(&tools)?))?;
+        next = link::next_task();
+    }
+    Ok(())
+}
+
+fn run(tools: &Tools) -> io::Result<End> {
+    let mut progress = Progress::new(tools);
     let mut nudge = None;
     loop {
-        link::send(&FromWorker::Next { nudge })?;
-        let Some(Turn { text, calls, finish }) = next_turn()? else {
-            return Ok(End::because(StopReason::Aborted, "the supervisor ended the attempt"));
+        let Some(ToWorker::Turn(turn)) = link::ask(&FromWorker::Next { nudge })? else {
+            return Ok(aborted());
         };
+        let Turn { text, calls, finish, forgot } = turn;
+        if forgot {
+            tools.forget_what_was_sent();
+        }
         let ended = |reason, why| Break(End { text: text.clone(), ..End::because(reason, why) });
         let step = match finish {
             Finish::Refusal => ended(StopReason::Refusal, "the model refused to go on"),
-            _ if !calls.is_empty() => round(&tools, &mut progress, &calls)?,
+            _ if !calls.is_empty() => round(tools, &mut progress, &calls)?,
             Finish::Length => ended(StopReason::Length, "the answer met the model's output limit"),
             Finish::Complete if text.trim().is_empty() => progress.after_empty_reply(),
             Finish::Complete => Break(End::stop(text)),
@@ -47,16 +61,8 @@ pub(crate) fn run(task: &Assignment) -> io::Result<End> {
     }
 }
 
-/// `None` if the attempt is aborted.
-fn next_turn() -> io::Result<Option<Turn>> {
-    loop {
-        match link::receive()? {
-            ToWorker::Turn(turn) => return Ok(Some(turn)),
-            ToWorker::Abort => return Ok(None),
-            // The supervisor puts steering straight into the transcript.
-            ToWorker::Steer { .. } | ToWorker::Task(_) => {}
-        }
-    }
+fn aborted() -> End {
+    End::because(StopReason::Aborted, "the supervisor ended the attempt")
 }
 
 /// Runs one turn's calls in order, and neighbours that only read together.
@@ -68,8 +74,11 @@ fn round(tools: &Tools, progress: &mut Progress<Tools>, calls: &[Call]) -> io::R
             call if skipped[index] => {
                 report(call, || Err(Failure::Other(progress::SKIPPED.into())))
             }
-            call => report(call, || tools.call(&call.tool, &call.args)),
+            call => report(call, || tools.call(call)),
         });
+        if link::is_aborted() {
+            return Ok(Break(aborted()));
+        }
         for ((call, answer), skipped) in batch.iter().zip(answers).zip(skipped) {
             let answer = answer?;
             if answer.ok && call.tool == Tool::GiveUp.name() {

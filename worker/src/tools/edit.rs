@@ -1,11 +1,13 @@
-//! `write_file` and `edit_file`.
+//! `write_file`, `edit_file` and `copy_skill_resource`.
 //!
-//! A model is shown neither carriage returns nor a byte order mark, so both tools keep them for it.
+//! A model is shown neither carriage returns nor a byte order mark, so an edit keeps them for it.
 
-use ganger_protocol::tools::{EditFile, WriteFile};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ganger_protocol::link::Attachment;
+use ganger_protocol::tools::{CopySkillResource, EditFile, WriteFile};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
-use super::files::{BOM, Files, MAX_MEGABYTES};
+use super::files::{self, BOM, Files, MAX_MEGABYTES};
 use super::project::Project;
 use super::{Failure, Outcome, fail};
 
@@ -52,6 +54,19 @@ pub(super) fn edit_file(project: &Project, files: &Files, args: EditFile) -> Out
     }
     files.write(&place, Some(&old), &new)?;
     Ok(format!("Edited {} at {}.", args.path, text.lines_of(&starts)))
+}
+
+pub(super) fn copy_skill_resource(
+    project: &Project,
+    resource: Option<&Attachment>,
+    args: CopySkillResource,
+) -> Outcome {
+    let Some(Attachment { data, executable }) = resource else {
+        return fail("There is no such resource.");
+    };
+    let mode = if *executable { 0o777 } else { 0o666 };
+    files::create(&project.locate(&args.path)?, &BASE64_STANDARD.decode(data)?, mode)?;
+    Ok(format!("Created {}.", args.path))
 }
 
 fn with_crlf(text: &str) -> String {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use super::project::Place;
 use super::{Failure, fail};
@@ -78,7 +79,19 @@ impl Files {
     }
 }
 
-fn digest(bytes: &[u8]) -> [u8; 32] {
+/// Writes a new file, and never replaces one.
+pub(super) fn create(place: &Place, bytes: &[u8], mode: u32) -> Result<(), Failure> {
+    let persist = |draft: NamedTempFile| Ok(draft.persist_noclobber(&place.path)?);
+    match draft(&place.path, bytes, mode).and_then(persist) {
+        Ok(_) => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            fail(format!("{} exists already, and is left as it is.", place.name))
+        }
+        Err(error) => Err(place.failure(error)),
+    }
+}
+
+pub(super) fn digest(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
@@ -97,14 +110,20 @@ fn load(path: &Path) -> io::Result<Content> {
 
 /// Leaves the file wholly old or wholly new, whenever this process dies.
 fn store(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let less_the_umask = Permissions::from_mode(0o666);
-    let mut draft = tempfile::Builder::new().permissions(less_the_umask).tempfile_in(folder)?;
+    let draft = draft(path, bytes, 0o666)?;
     if let Some(permissions) = permissions {
         draft.as_file().set_permissions(permissions)?;
     }
-    draft.write_all(bytes)?;
     draft.persist(path)?;
     Ok(())
+}
+
+/// A file beside `path`, with `mode` less the umask.
+fn draft(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mode = Permissions::from_mode(mode);
+    let mut draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+    draft.write_all(bytes)?;
+    Ok(draft)
 }

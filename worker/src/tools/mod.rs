@@ -4,6 +4,8 @@
 mod edit;
 mod files;
 mod grep;
+mod jobs;
+mod ledger;
 mod list;
 mod project;
 mod read;
@@ -12,11 +14,13 @@ mod walk;
 
 use std::io;
 
+use ganger_protocol::link::{Assignment, Call};
 use ganger_protocol::tools::{GiveUp, Tool};
 use serde::Deserialize;
 use serde_json::Value;
 
 use files::Files;
+use ledger::Ledger;
 use project::Project;
 use shell::Shell;
 
@@ -55,31 +59,53 @@ fn fail<T>(text: impl Into<String>) -> Result<T, Failure> {
 pub(crate) struct Tools {
     project: Project,
     files: Files,
+    ledger: Ledger,
     shell: Shell,
     read_only: bool,
 }
 
 impl Tools {
     /// Tools for the project in the working directory.
-    pub(crate) fn new(read_only: bool) -> io::Result<Self> {
-        let project = Project::at(std::env::current_dir()?);
-        Ok(Self { project, files: Files::default(), shell: Shell::default(), read_only })
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self {
+            project: Project::at(std::env::current_dir()?),
+            files: Files::default(),
+            ledger: Ledger::default(),
+            shell: Shell::default(),
+            read_only: true,
+        })
     }
 
-    pub(crate) fn call(&self, name: &str, args: &Value) -> Outcome {
-        let Self { project, files, shell, read_only } = self;
+    pub(crate) fn take_up(&mut self, task: &Assignment) {
+        self.read_only = task.read_only;
+        self.forget_what_was_sent();
+    }
+
+    pub(crate) fn forget_what_was_sent(&self) {
+        self.ledger.clear();
+    }
+
+    pub(crate) fn call(&self, call: &Call) -> Outcome {
+        let Self { project, files, ledger, shell, read_only } = self;
+        let Call { id, tool: name, args, attachment, .. } = call;
         let Some(tool) = Tool::named(name) else {
             return fail(format!("There is no tool named {name}."));
         };
         match tool {
-            Tool::WriteFile | Tool::EditFile if *read_only => fail("This task is read-only."),
-            Tool::ReadFile => read::read_file(project, files, parse(args)?),
+            Tool::WriteFile | Tool::EditFile | Tool::CopySkillResource if *read_only => {
+                fail("This task is read-only.")
+            }
+            Tool::ReadFile => read::read_file(project, files, ledger, id, parse(args)?),
             Tool::WriteFile => edit::write_file(project, files, parse(args)?),
             Tool::EditFile => edit::edit_file(project, files, parse(args)?),
             Tool::ListDir => list::list_dir(project, parse(args)?),
             Tool::GlobFiles => list::glob_files(project, parse(args)?),
             Tool::GrepCode => grep::grep_code(project, parse(args)?),
             Tool::ExecuteCommand => shell.execute_command(parse(args)?),
+            Tool::BackgroundJob => shell.jobs.background_job(parse(args)?),
+            Tool::CopySkillResource => {
+                edit::copy_skill_resource(project, attachment.as_ref(), parse(args)?)
+            }
             Tool::GiveUp => Ok(parse::<GiveUp>(args)?.reason),
         }
     }

@@ -1,18 +1,32 @@
 //! `read_file`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ganger_protocol::link::FromWorker;
 use ganger_protocol::tools::ReadFile;
 
 use super::files::{BOM, Files, MAX_MEGABYTES};
+use super::ledger::Ledger;
 use super::project::Project;
 use super::{Outcome, fail};
-use crate::clip;
+use crate::{clip, link};
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_BYTES: usize = 50_000;
 const LINE_WIDTH: usize = 2000;
+const MAX_IMAGE_MEGABYTES: usize = 10;
 
-pub(super) fn read_file(project: &Project, files: &Files, args: ReadFile) -> Outcome {
-    let content = files.read(&project.locate(&args.path)?)?;
+pub(super) fn read_file(
+    project: &Project,
+    files: &Files,
+    ledger: &Ledger,
+    call_id: &str,
+    args: ReadFile,
+) -> Outcome {
+    let place = project.locate(&args.path)?;
+    let content = files.read(&place)?;
+    if is_image(&content.bytes) {
+        return show_image(call_id, &args.path, &content.bytes);
+    }
     let text = content.bytes.strip_prefix(BOM).unwrap_or(&content.bytes);
     if text.is_empty() {
         return Ok("[The file is empty.]".into());
@@ -24,15 +38,17 @@ pub(super) fn read_file(project: &Project, files: &Files, args: ReadFile) -> Out
     let first = args.offset.unwrap_or(1).max(1);
     let limit = args.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
 
-    let mut page = String::new();
-    let mut next = first;
+    let (mut lines, mut size) = (Vec::new(), 0);
     for line in text.split_inclusive(|&byte| byte == b'\n').skip(first - 1).take(limit) {
-        if page.len() >= MAX_BYTES {
+        if size >= MAX_BYTES {
             break;
         }
-        page += &format!("{next}\t{}\n", clip::line(line, 0, LINE_WIDTH));
-        next += 1;
+        let line = format!("{}\t{}\n", first + lines.len(), clip::line(line, 0, LINE_WIDTH));
+        size += line.len();
+        lines.push(line);
     }
+    let next = first + lines.len();
+    let mut page = ledger.unsent(&place.path, text, first, &lines);
     if content.partial {
         page += &format!("[Only the first {MAX_MEGABYTES} MB of this file can be read here.]\n");
     }
@@ -43,4 +59,20 @@ pub(super) fn read_file(project: &Project, files: &Files, args: ReadFile) -> Out
         page += &format!("[{total} lines in all. Go on with offset {next}.]\n");
     }
     Ok(page)
+}
+
+/// PNG, JPEG, GIF or WebP, which are what models take.
+fn is_image(bytes: &[u8]) -> bool {
+    let signatures: [&[u8]; 4] = [b"\x89PNG\r\n", b"\xFF\xD8\xFF", b"GIF87a", b"GIF89a"];
+    signatures.iter().any(|signature| bytes.starts_with(signature))
+        || bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP")
+}
+
+fn show_image(call_id: &str, name: &str, bytes: &[u8]) -> Outcome {
+    if bytes.len() > MAX_IMAGE_MEGABYTES << 20 {
+        return fail(format!("{name} is an image of over {MAX_IMAGE_MEGABYTES} MB. Shrink it."));
+    }
+    let data = BASE64_STANDARD.encode(bytes);
+    link::send(&FromWorker::Image { call_id: call_id.into(), data })?;
+    Ok(format!("{name} is an image."))
 }

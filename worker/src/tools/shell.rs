@@ -14,6 +14,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 
+use super::jobs::Jobs;
 use super::{Outcome, fail};
 use crate::clip::Ends;
 use crate::process::Output;
@@ -30,6 +31,7 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
 
 #[derive(Default)]
 pub(super) struct Shell {
+    pub(super) jobs: Jobs,
     pauses: AtomicU64,
     /// Process groups that outlived their shell.
     background: Mutex<Vec<Pid>>,
@@ -37,6 +39,11 @@ pub(super) struct Shell {
 
 impl Shell {
     pub(super) fn execute_command(&self, args: ExecuteCommand) -> Outcome {
+        if args.background == Some(true) {
+            let (child, output) = spawn(&args.command, None)?;
+            self.background.lock().unwrap_or_else(PoisonError::into_inner).push(group_of(&child));
+            return self.jobs.adopt(child, output);
+        }
         let seconds = args.timeout.filter(|&seconds| seconds > 0.0).unwrap_or(DEFAULT_SECONDS);
         let (started, busy_before) = (Instant::now(), children_busy()?);
         let deadline = started + Duration::from_secs_f64(seconds.min(MAX_SECONDS));
@@ -46,17 +53,16 @@ impl Shell {
         if status.is_some() && took >= SHORTEST_PAUSE && busy < took / 4 {
             self.pauses.fetch_add(1, Relaxed);
         }
-        let ending = match status.map(|status| (status.code(), status.signal())) {
-            Some((Some(0), _)) if text.is_empty() => {
-                return Ok("[No output. Exit status 0.]".into());
+        match status {
+            Some(status) if !status.success() => fail(with_note(text, &ending(status))),
+            Some(_) if text.is_empty() => Ok("[No output. Exit status 0.]".into()),
+            Some(_) => Ok(text),
+            None => {
+                let note =
+                    format!("Timed out after {seconds} s. Raise timeout, or use background.");
+                fail(with_note(text, &note))
             }
-            Some((Some(0), _)) => return Ok(text),
-            Some((Some(code), _)) => format!("Exit status {code}."),
-            Some((None, signal)) => format!("Killed by signal {}.", signal.unwrap_or_default()),
-            None => format!("Timed out after {seconds} s. Raise timeout, or use the background."),
-        };
-        let line_break = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        fail(format!("{text}{line_break}[{ending}]"))
+        }
     }
 
     /// How many commands spent their time waiting, not computing.
@@ -72,10 +78,8 @@ impl Shell {
 
     /// The command's output, and its status unless it ran out of time.
     fn run(&self, command: &str, deadline: Instant) -> io::Result<(String, Option<ExitStatus>)> {
-        let (pipe, writer) = io::pipe()?;
-        let mut child = spawn(command, writer)?;
-        let group = Pid::from_raw(child.id() as i32);
-        let mut output = Output::of(&child, pipe, Some(deadline))?;
+        let (mut child, output) = spawn(command, Some(deadline))?;
+        let (group, mut output) = (group_of(&child), output.abortable());
         let mut ends = Ends::default();
         let read = io::copy(&mut output, &mut ends);
         if read.is_err() {
@@ -83,7 +87,7 @@ impl Shell {
             child.kill()?;
         }
         let status = child.wait()?;
-        output.leave_to_background()?;
+        output.leave_to(io::sink())?;
         if killpg(group, None).is_ok() {
             self.background.lock().unwrap_or_else(PoisonError::into_inner).push(group);
         }
@@ -95,14 +99,33 @@ impl Shell {
     }
 }
 
-fn spawn(command: &str, output: io::PipeWriter) -> io::Result<Child> {
-    Command::new(&*PROGRAM)
+fn spawn(command: &str, deadline: Option<Instant>) -> io::Result<(Child, Output)> {
+    let (pipe, output) = io::pipe()?;
+    let child = Command::new(&*PROGRAM)
         .args(["-c", "--", command])
         .stdin(Stdio::null())
         .stdout(output.try_clone()?)
         .stderr(output)
         .process_group(0)
-        .spawn()
+        .spawn()?;
+    let output = Output::of(&child, pipe, deadline)?;
+    Ok((child, output))
+}
+
+pub(super) fn group_of(leader: &Child) -> Pid {
+    Pid::from_raw(leader.id() as i32)
+}
+
+pub(super) fn ending(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("Exit status {code}."),
+        None => format!("Killed by signal {}.", status.signal().unwrap_or_default()),
+    }
+}
+
+pub(super) fn with_note(output: String, note: &str) -> String {
+    let line_break = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
+    format!("{output}{line_break}[{note}]")
 }
 
 /// The processor time of all children that have ended.

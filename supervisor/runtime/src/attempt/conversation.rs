@@ -24,9 +24,10 @@ pub(crate) enum Toolset {
 impl Toolset {
     fn has(self, tool: Tool) -> bool {
         match (self, tool) {
+            (_, Tool::CopySkillResource) => false,
             (Self::Everything, _) => true,
             (_, Tool::GiveUp) => self != Self::Reviewing,
-            (_, Tool::ExecuteCommand) => self != Self::Planning,
+            (_, Tool::ExecuteCommand | Tool::BackgroundJob) => self != Self::Planning,
             _ => tool.read_only(),
         }
     }
@@ -108,7 +109,12 @@ impl Conversation {
             calls.push(self.screen(reporter, call));
         }
         let step = match waiting.pop_front_if(|_| calls.is_empty()) {
-            None => Step::Turn(Turn { text: reply.text.clone(), calls, finish: reply.finish }),
+            None => Step::Turn(Turn {
+                text: reply.text.clone(),
+                calls,
+                finish: reply.finish,
+                forgot: false,
+            }),
             Some(call) if call.tool == REVERT_TURN.name => Step::Revert(started(call)),
             Some(call) => Step::Submit(started(call)),
         };
@@ -135,7 +141,7 @@ impl Conversation {
             self.answer(reporter, call.clone(), false, why);
         }
         let answered = refusal.map(|output| Answer { ok: false, output });
-        Call { id: call.call_id, tool: call.tool, args: call.args, answered }
+        Call { id: call.call_id, tool: call.tool, args: call.args, answered, attachment: None }
     }
 }
 

@@ -90,7 +90,7 @@ impl Attempt<'_> {
     fn hear(&self, message: FromWorker, open_calls: &mut HashSet<String>) -> Option<End> {
         self.reporter.emit(match message {
             FromWorker::End(end) => return Some(end),
-            FromWorker::Next { .. } => return None,
+            FromWorker::Next { .. } | FromWorker::Image { .. } => return None,
             FromWorker::Message { text } => Kind::Message { text },
             FromWorker::Denied(denied) => Kind::Denied(denied),
             FromWorker::ToolStart(call) => {

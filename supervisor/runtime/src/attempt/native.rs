@@ -81,6 +81,7 @@ impl Server<'_, '_> {
                 FromWorker::ToolStart(call) => reporter.emit(Kind::ToolStart(call)),
                 FromWorker::Denied(denied) => reporter.emit(Kind::Denied(denied)),
                 FromWorker::Message { text } => reporter.emit(Kind::Message { text }),
+                FromWorker::Image { .. } => {}
                 FromWorker::End(end) => return Some(end.into()),
             }
         }
