@@ -142,11 +142,7 @@ struct Disk {
 
 impl Disk {
     fn new() -> io::Result<Self> {
-        Ok(Self {
-            folders: Vec::new(),
-            growth: 0,
-            since: clock_gettime(ClockId::CLOCK_REALTIME)?,
-        })
+        Ok(Self { folders: Vec::new(), growth: 0, since: clock_gettime(ClockId::CLOCK_REALTIME)? })
     }
 
     /// Walking the files is slow, so it waits until cheaper signs say that the limit may be near.

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use crate::commands::*;
 use crate::error::{Result, status};
-use crate::flags::Flags;
+use crate::flags::{Flags, with_review_joined};
 use crate::here::Here;
 
 const EXAMPLES: &str = "\
@@ -102,7 +102,7 @@ pub(crate) struct WhichRun {
 impl Cli {
     /// Exits for `--help`, and with status 2 for a command line that makes no sense.
     pub(crate) fn read() -> Self {
-        let cli = Self::parse();
+        let cli = Self::parse_from(with_review_joined(std::env::args_os()));
         let (kind, fault) = match (&cli.command, &cli.prompt) {
             (Some(_), Some(_)) => (ErrorKind::ArgumentConflict, "give -p or a command, not both"),
             (_, None) if cli.options == Options::default() => return cli,

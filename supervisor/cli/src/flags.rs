@@ -1,9 +1,11 @@
 //! A flag for every setting, made from the table of settings.
 
+use std::ffi::OsString;
+
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 use ganger_protocol::settings::{Key, Settings};
-use ganger_protocol::value::Shape;
+use ganger_protocol::value::{Review, SettingValue, Shape};
 use serde_json::Value;
 
 /// `-h` lists these, and `--help` all.
@@ -48,6 +50,20 @@ impl clap::FromArgMatches for Flags {
 /// `review` is a choice that also reads as on or off.
 fn is_switch(key: &Key) -> bool {
     key.shape == Shape::Switch || key.name() == "review"
+}
+
+/// Reads `--review always` as `--review=always`. After any other word, `--review` stands alone.
+pub(crate) fn with_review_joined(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let (mut words, mut joined) = (words.peekable(), Vec::new());
+    while let Some(mut word) = words.next_if(|word| word != "--") {
+        let is_choice = |next: &OsString| Review::read(&next.to_string_lossy().into()).is_ok();
+        if let Some(choice) = words.next_if(|next| word == "--review" && is_choice(next)) {
+            word.extend(["=".into(), choice]);
+        }
+        joined.push(word);
+    }
+    joined.extend(words);
+    joined
 }
 
 fn flag(key: &Key, default: Option<&Value>) -> Arg {
@@ -145,5 +161,14 @@ mod tests {
         assert_eq!(parse(&[]), json!({}));
         assert_eq!(parse(&["--writes", ""]), json!({"writes": []}));
         assert_eq!(parse(&["--env", "A,B", "--env", "C"]), json!({"env": ["A", "B", "C"]}));
+    }
+
+    #[test]
+    fn review_takes_the_next_word_only_if_that_is_a_choice() {
+        let joined =
+            |line: &str| with_review_joined(line.split(' ').map(OsString::from)).join(" ".as_ref());
+        assert_eq!(joined("plan --review never goal"), "plan --review=never goal");
+        assert_eq!(joined("plan --review goal"), "plan --review goal");
+        assert_eq!(joined("exec -- tool --review auto"), "exec -- tool --review auto");
     }
 }
