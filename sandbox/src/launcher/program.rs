@@ -64,7 +64,6 @@ impl Start<'_> {
     ) -> Result<Infallible, SetupError> {
         self.settle_in().during(Step::Launch)?;
         alone.set_variables(&self.blueprint.env);
-        self.limit_resources().during(Step::Launch)?;
         if self.tier != Tier::Off {
             landlock::restrict(self.tier, self.blueprint).during(Step::Landlock)?;
             if let Some(listener) =
@@ -73,6 +72,8 @@ impl Start<'_> {
                 keeper.send(&None::<SetupError>, &[listener.as_fd()]).during(Step::Seccomp)?;
             }
         }
+        // Only now: all descriptors that the user has in transit count against a sender's limit.
+        self.limit_resources().during(Step::Launch)?;
         SigSet::empty().thread_set_mask().during(Step::Launch)?;
 
         let status = match &self.blueprint.entry {
