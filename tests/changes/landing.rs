@@ -15,6 +15,24 @@ fn what_the_user_edits_meanwhile_is_merged_and_checked_with_or_without_git() {
 }
 
 #[test]
+fn an_edit_made_while_the_final_check_runs_is_checked_too() {
+    let project = project!();
+    project.commit(&[("list", &numbers())]);
+    let board = Board::new(&project);
+    let (checking, edited) = (board.posting("checking"), board.awaiting("edited"));
+    let check = format!("{checking}; {edited}; grep -qx 30 list");
+    let run =
+        project.start_plan(json!([{"id": "only", "run": "sed -i 1d list"}]), &["--check", &check]);
+    run.wait_until("the check", || board.count("checking") == 1);
+    project.sh("sed -i '$d' list");
+    board.post("edited");
+
+    let run = run.wait();
+    run.ended("failed").has(json!({"reason": "check_failed", "applied": false}));
+    assert_eq!(board.count("checking"), 2);
+}
+
+#[test]
 fn a_conflict_with_the_user_lands_nothing_until_markers_are_asked_for() {
     for project in each_tier!() {
         project.commit(&[("list", &numbers())]);

@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use ganger_engine::conclusion::Finale;
 use ganger_engine::verdict::{Author, Trial};
 use ganger_protocol::event::Origin;
+use ganger_protocol::verdict::{Judgement, Reason};
 use ganger_workspace::{CaughtUp, Tree};
 
 use crate::board::{Board, Card};
@@ -17,6 +18,9 @@ use crate::landing;
 use crate::setup::Base;
 use crate::site::Site;
 
+/// How often the checks start over because the user edited the same files while they ran.
+const ROUNDS: usize = 4;
+
 pub(crate) struct Examined {
     pub(crate) finale: Finale,
     /// The check that failed, if one did.
@@ -25,6 +29,7 @@ pub(crate) struct Examined {
     pub(crate) tree: Tree,
 }
 
+#[derive(Clone)]
 struct Check<'a> {
     command: &'a str,
     author: Author,
@@ -32,14 +37,36 @@ struct Check<'a> {
 }
 
 pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setback> {
-    let base = final_tree(site).await?;
+    let trunk = site.trunk.lock().await.clone();
+    let mut base = with_users_edits(site, &trunk).await?.unwrap_or(trunk);
+    let checks = checks(site, board);
+    for _ in 0..ROUNDS {
+        let examined = examine_tree(site, board, &checks, &base).await?;
+        if checks.is_empty() || examined.failed.is_some() {
+            return Ok(examined);
+        }
+        match with_users_edits(site, &base).await? {
+            Some(newer) => base = newer,
+            None => return Ok(examined),
+        }
+    }
+    let message = "the same files were edited again each time that the final checks ran";
+    Err(Setback(Judgement::failed(Reason::Conflict, message)))
+}
+
+async fn examine_tree(
+    site: &Site,
+    board: &Board,
+    checks: &[Check<'_>],
+    base: &Base,
+) -> Result<Examined, Setback> {
     let examined = |finale, failed| Examined { finale, failed, tree: base.tree };
-    let mut checks = checks(site, board);
-    if let Some((check, why)) = first_failure(site, &checks, &base).await? {
+    if let Some((check, why)) = first_failure(site, checks, base).await? {
         return Ok(examined(Finale::Failed(why), Some((check.command.into(), check.author))));
     }
-    checks.retain(|check| check.author == Author::User);
-    let finale = match weakened::find(site, board, &checks, &base).await? {
+    let users: Vec<_> =
+        checks.iter().filter(|check| check.author == Author::User).cloned().collect();
+    let finale = match weakened::find(site, board, &users, base).await? {
         Some(weakened) => weakened,
         None if site.settings().check.is_some() || board.check_accepted => Finale::Proved,
         None => Finale::Unopposed,
@@ -47,15 +74,15 @@ pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setb
     Ok(examined(finale, None))
 }
 
-async fn final_tree(site: &Site) -> Result<Base, Setback> {
-    let trunk = site.trunk.lock().await.clone();
-    let (tree, settings) = (trunk.tree, site.settings());
+/// What would land, if the user has edited the files that `base` changes.
+async fn with_users_edits(site: &Site, base: &Base) -> Result<Option<Base>, Setback> {
+    let (tree, settings) = (base.tree, site.settings());
     if tree == Tree::default() || !settings.apply() || settings.branch.is_some() {
-        return Ok(trunk);
+        return Ok(None);
     }
     match site.files(move |workspace| workspace.catch_up(&tree)).await? {
-        CaughtUp::Same => Ok(trunk),
-        CaughtUp::Merged(tree) => Ok(trunk.with_tree(tree)),
+        CaughtUp::Same => Ok(None),
+        CaughtUp::Merged(tree) => Ok(Some(base.with_tree(tree))),
         CaughtUp::Conflict(paths) => Err(landing::conflict(&paths)),
     }
 }
