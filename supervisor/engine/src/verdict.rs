@@ -159,6 +159,7 @@ fn bad_ending(end: &End) -> Option<Judgement> {
         | StopReason::Crashed => (Verdict::Failed, Reason::StopReason),
     };
     let message = match &end.error_message {
+        Some(message) if end.stop_reason == StopReason::Error => message.clone(),
         Some(message) => format!("{}: {message}", end.stop_reason),
         None => format!("it ended with `{}`", end.stop_reason),
     };

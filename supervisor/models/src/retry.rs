@@ -80,7 +80,9 @@ impl<'a> Retries<'a> {
         }
         let delay = doubled(self.faults);
         self.faults += 1;
-        self.session.notice(format!("{fault} (retry {} of {retries})", self.faults));
+        // The fix, after the semicolon, is for when the retries have run out.
+        let cause = fault.message.split_once("; ").map_or(&*fault.message, |(cause, _)| cause);
+        self.session.notice(format!("{cause} (retry {} of {retries})", self.faults));
         Some(fault.retry_after.unwrap_or_default().min(LONGEST_DELAY).max(delay))
     }
 

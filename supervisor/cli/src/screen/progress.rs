@@ -1,8 +1,10 @@
 //! The lines that tell how a run is going, one event at a time.
 
+use std::collections::HashMap;
+
 use console::{Alignment, measure_text_width, pad_str};
 use ganger_protocol::event::{Event, Kind, Mode, Origin, Role, RunStart};
-use ganger_protocol::plan::{Task, Work};
+use ganger_protocol::plan::{Task, TaskId, Work};
 use ganger_protocol::verdict::StopReason;
 
 use super::telling::{Output, told};
@@ -25,14 +27,27 @@ pub(crate) struct Progress {
     detail: Detail,
     mode: Mode,
     label_width: usize,
+    /// Why a task's last attempt failed. Its verdict says that too, unless another attempt follows.
+    unsaid: HashMap<Option<TaskId>, Vec<String>>,
 }
 
 impl Progress {
     pub(crate) fn new(look: Look, detail: Detail) -> Self {
-        Self { look, detail, mode: Mode::Run, label_width: 0 }
+        Self { look, detail, mode: Mode::Run, label_width: 0, unsaid: HashMap::new() }
     }
 
     pub(crate) fn lines(&mut self, event: &Event) -> Vec<String> {
+        let (lines, task) = (self.tell(event), &event.origin.task);
+        match event.kind {
+            Kind::AttemptEnd { .. } => self.unsaid.insert(task.clone(), lines).unwrap_or_default(),
+            Kind::AttemptStart { .. } => {
+                [self.unsaid.remove(task).unwrap_or_default(), lines].concat()
+            }
+            _ => lines,
+        }
+    }
+
+    fn tell(&mut self, event: &Event) -> Vec<String> {
         match &event.kind {
             Kind::RunStart(start) => {
                 self.mode = start.mode;
