@@ -4,6 +4,7 @@ mod agents;
 mod batch;
 mod changes;
 mod commands;
+mod context;
 mod models;
 mod network;
 mod team;

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value};
 
 use crate::value::{
-    Bytes, Count, Dollars, Names, Review, SandboxChoice, Schema, SettingValue, Shape, Wire,
+    Bytes, Count, Dollars, Names, Oversight, Review, SandboxChoice, Schema, SettingValue, Shape,
+    Wire,
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -233,6 +234,15 @@ settings! {
     max_cost: Dollars = Dollars(20.0), Run, Ceiling;
     /// Time for the whole run
     max_time: Duration, Run, Ceiling;
+
+    /// Offer skills to the native worker
+    skills: bool = true, Run, Harmless;
+    /// Let a verified run save a few facts unasked
+    auto_memory: bool = false, Run, Widens;
+    /// The search engine: duckduckgo, brave, or the URL of a SearXNG server
+    web_search: String, Run, Widens;
+    /// When a person is asked: auto (to leave the sandbox), always (to write or run) or never
+    hitl: Oversight = Oversight::Auto, Run, Widens;
 
     /// The sandbox: auto, namespaces, landlock or off
     sandbox: SandboxChoice = SandboxChoice::Auto, Run, Widens;

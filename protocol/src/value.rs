@@ -290,6 +290,20 @@ words! {
 }
 
 words! {
+    /// Which steps need an approval.
+    #[derive(Default)]
+    Oversight {
+        /// What would leave the sandbox.
+        #[default]
+        Auto = "auto",
+        /// Each write and command too.
+        Always = "always" | "on" | "true",
+        /// Nobody is asked, so what would leave the sandbox is denied.
+        Never = "never" | "off" | "false",
+    }
+}
+
+words! {
     /// The sandbox that the user asks for.
     SandboxChoice {
         /// The strongest tier that works here. Never `Off`.

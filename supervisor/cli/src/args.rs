@@ -68,6 +68,10 @@ enum Command {
     Steer(steer::Args),
     /// Show what a run and this project have spent
     Cost(cost::Args),
+    /// Save, list and delete the facts that agents recall
+    Memory(memory::Args),
+    /// List, check and switch skills
+    Skill(skill::Args),
     /// Delete finished runs
     Clean(clean::Args),
     /// Accept this project's config and .env as they are now
@@ -141,6 +145,8 @@ impl Command {
             Self::Cancel(args) => args.run(&here()?),
             Self::Steer(args) => args.run(&here()?),
             Self::Cost(args) => args.run(&here()?),
+            Self::Memory(args) => args.run(&here()?),
+            Self::Skill(args) => args.run(&here()?),
             Self::Clean(args) => args.run(&here()?),
             Self::Trust(args) => args.run(&here()?),
             Self::Doctor(args) => args.run(&here()?).await,

@@ -29,13 +29,19 @@ pub(crate) fn system_resolver(name: String, port: u16) -> Lookup {
     Box::pin(async move { Ok(lookup_host((name, port)).await?.collect()) })
 }
 
-pub(crate) type Ruling = Pin<Box<dyn Future<Output = bool> + Send>>;
+pub type Ruling = Pin<Box<dyn Future<Output = bool> + Send>>;
 
 pub(crate) struct Dialer {
     pub(crate) appeal: OnceLock<Box<dyn Fn(String) -> Ruling + Send + Sync>>,
     allowed: Allowed,
     upstream: Matcher,
     resolve: Resolver,
+}
+
+/// How a target that is allowed is reached.
+pub(crate) enum Way {
+    Direct(Vec<SocketAddr>),
+    Upstream(Intercept),
 }
 
 pub(crate) enum Peer {
@@ -73,23 +79,28 @@ impl Dialer {
         target: &Target,
         scheme: &str,
     ) -> Result<(TcpStream, Peer), DialError> {
+        let upstream = match self.way(target, scheme).await? {
+            Way::Direct(addresses) => return Ok((connect(&addresses).await?, Peer::Target)),
+            Way::Upstream(upstream) => upstream,
+        };
+        let stream = connect_upstream(upstream.uri())
+            .await
+            .map_err(|error| io::Error::other(format!("the proxy {}: {error}", upstream.uri())))?;
+        Ok((stream, Peer::Upstream(upstream.basic_auth().cloned())))
+    }
+
+    pub(crate) async fn way(&self, target: &Target, scheme: &str) -> Result<Way, DialError> {
         // Before any lookup, since a name can itself carry data out.
         if !self.allowed.permits(target) && !self.wins_appeal(target).await {
             return Err(DialError::Denied(target.denied()));
         }
         let Some(upstream) = self.upstream_for(target, scheme) else {
-            let addresses = self.addresses(target, LOOKUP).await?;
-            return Ok((connect(&addresses).await?, Peer::Target));
+            return self.addresses(target, LOOKUP).await.map(Way::Direct);
         };
-        if let Err(denied @ DialError::Denied(_)) =
-            self.addresses(target, LOOKUP_BEHIND_A_PROXY).await
-        {
-            return Err(denied);
+        match self.addresses(target, LOOKUP_BEHIND_A_PROXY).await {
+            Err(denied @ DialError::Denied(_)) => Err(denied),
+            _ => Ok(Way::Upstream(upstream)),
         }
-        let stream = connect_upstream(upstream.uri())
-            .await
-            .map_err(|error| io::Error::other(format!("the proxy {}: {error}", upstream.uri())))?;
-        Ok((stream, Peer::Upstream(upstream.basic_auth().cloned())))
     }
 
     async fn wins_appeal(&self, target: &Target) -> bool {

@@ -3,6 +3,12 @@
 pub mod brief;
 pub mod conventions;
 pub mod excerpt;
+pub mod fence;
 pub mod forms;
+pub mod memory;
+pub mod mentions;
+mod relevance;
+pub mod secrets;
+pub mod skills;
 pub mod system;
 pub mod trail;

@@ -24,5 +24,5 @@ pub use catalog::{Catalog, KeyOrigin, KeySource, Model, ModelError};
 pub use fault::{Fault, FaultKind};
 pub use gateway::Gateway;
 pub use session::{Report, Session, Terms};
-pub use transcript::{Entry, ToolSpec, Transcript};
+pub use transcript::{Entry, Image, ToolSpec, Transcript};
 pub use turn::{Reply, ToolCall};

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use ganger_context::forms::{Form, SUBMIT_PLAN, SUBMIT_REVIEW};
-use ganger_context::system;
 use ganger_context::trail::Trail;
 use ganger_engine::graph;
 use ganger_engine::verdict::Opinion;
@@ -108,9 +107,8 @@ impl Site {
         let setup = self.setup_for(base).await?.unwrap_or_default();
         let view = self.view(Start { tree: base.tree, carry: None, setup }, errand.walls).await?;
 
-        let system = system::prompt(errand.origin.role, self.project());
         let (reporter, mut inbox) = Reporter::new(&self.recorder, errand.origin, Trail::default());
-        let mut conversation = Conversation::new(system, toolset, Some(form), Vec::new());
+        let mut conversation = Conversation::new(toolset, Some(form), Vec::new());
         conversation.say(&reporter, prompt);
         let attempt = Attempt::new(self, errand.settings, errand.walls, errand.halt, reporter);
         let mut answer = None;

@@ -19,6 +19,8 @@ pub enum Error {
     Model(#[from] ModelError),
     #[error("{0}")]
     NoWorker(String),
+    #[error("{0}")]
+    Search(String),
     #[error("the project's path, {0:?}, is not UTF-8; rename it")]
     PathNotText(PathBuf),
     #[error("`allow-write` names {0:?}, which does not exist; create it first")]

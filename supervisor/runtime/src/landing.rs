@@ -54,6 +54,11 @@ pub(crate) async fn close(
     {
         end.hints.push(format!("To have such work verified, add --check '{command}'."));
     }
+    if end.judgement.verdict == Verdict::Verified
+        && let Err(why) = site.resolver.kit.keep_proposed_facts(site.dir.id())
+    {
+        end.hints.push(format!("What the run learned was not saved: {why}"));
+    }
     let workspace = site.workspace.clone();
     tokio::task::spawn_blocking(move || workspace.tidy()).await.ok();
     site.recorder.announce(Kind::RunEnd(end.clone()));

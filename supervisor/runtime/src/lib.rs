@@ -18,6 +18,7 @@ mod kept;
 mod landing;
 mod operator;
 mod order;
+pub mod pipeline;
 mod pool;
 pub mod remote;
 mod resolve;

@@ -11,6 +11,7 @@ use ganger_protocol::event::Origin;
 use ganger_protocol::plan::Plan;
 use ganger_protocol::tools::Tool;
 use ganger_protocol::usage::Usage;
+pub use ganger_protocol::value::Oversight;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -26,18 +27,6 @@ pub struct Operator {
 }
 
 type Attend = dyn Fn(&Origin, Request) + Send + Sync;
-
-/// Which steps need an approval.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Oversight {
-    /// What would leave the sandbox.
-    #[default]
-    Auto,
-    /// Each write and command too.
-    Always,
-    /// Nobody is asked, so what would leave the sandbox is denied.
-    Never,
-}
 
 /// What a run has for its operator. It comes in order with the run's events.
 #[derive(Debug)]

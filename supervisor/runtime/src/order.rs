@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use ganger_protocol::config::Tables;
 use ganger_protocol::event::Mode;
@@ -11,6 +12,7 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Review;
 use serde::{Deserialize, Serialize};
 
+use crate::pipeline::{Hook, Toolbox};
 use crate::{Operator, Pool};
 
 /// The machine and the user. Every path is absolute.
@@ -40,6 +42,10 @@ pub struct Context {
     /// Limits that the run shares with others.
     pub pool: Option<Pool>,
     pub operator: Option<Operator>,
+    /// More tools for the native worker.
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    /// They see each of its calls, before the hooks of `tables` do.
+    pub hooks: Vec<Arc<dyn Hook>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

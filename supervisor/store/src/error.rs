@@ -19,6 +19,8 @@ pub enum StoreError {
     NoSuchRun(String),
     #[error("this project has no runs yet")]
     NoRuns,
+    #[error("there is no fact {0}; `ganger memory history` lists them")]
+    NoSuchFact(i64),
 }
 
 /// For `map_err`: names the path that an I/O error is about.

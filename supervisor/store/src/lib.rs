@@ -1,6 +1,7 @@
 //! What ganger keeps between runs, in a folder that only its user can read:
 //!
 //! ```text
+//! memory.db                              facts, for each project and for all
 //! projects/NAME-HASH/shared/             what a project's runs have in common
 //! projects/NAME-HASH/runs/ID/journal.jsonl
 //! projects/NAME-HASH/runs/ID/standing    whether the run's work has landed
@@ -9,6 +10,7 @@
 
 mod error;
 mod journal;
+pub mod memory;
 mod project;
 pub mod prune;
 mod run;

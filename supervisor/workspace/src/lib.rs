@@ -30,6 +30,7 @@ pub use error::{Error, Result};
 pub use globs::Globs;
 pub use handles::{ChangeSet, Setup, Start, Tree, ViewId};
 pub use landing::{CaughtUp, Landed, Landing, Report};
+pub use project::secrets::is_within_secret;
 pub use summary::{Changed, How, Summary};
 pub use tree::Merge;
 pub use view::OpenView;

@@ -24,6 +24,8 @@ pub(super) fn of(layers: &Layers) -> Vec<String> {
     // A worker's program is made readable wherever it is, and may be given the user's login.
     let workers = changed(&own.tables.workers, &asked.tables.workers);
     concerns.extend(workers.map(|name| format!("define the worker {name:?}")));
+    let hooks = changed(&own.tables.hooks, &asked.tables.hooks);
+    concerns.extend(hooks.map(|name| format!("run the hook {name:?} outside the sandbox")));
     let prices = changed(&own.tables.prices, &asked.tables.prices);
     concerns
         .extend(prices.map(|name| format!("set the price of {name:?}, which max-cost goes by")));
@@ -62,6 +64,8 @@ fn widens(name: &str, own: Option<&Value>, asked: &Value, project: &Path) -> boo
         ("sandbox", Some(own), _) => own != "off" && asked != "namespaces",
         ("output-schema", _, Value::String(file)) => !is_plainly_inside(Path::new(file), project),
         ("output-schema", ..) => false,
+        ("hitl", ..) => asked != "always" && own.is_some_and(|own| own != "auto"),
+        ("auto-memory", ..) => asked == true,
         _ => true,
     }
 }

@@ -8,7 +8,7 @@ use ganger_protocol::settings::{SettingError, Settings, canonical};
 use ganger_protocol::value::{Schema, Shape};
 use serde_json::{Map, Value};
 
-const TABLES: [&str; 4] = ["workers", "providers", "models", "prices"];
+const TABLES: [&str; 5] = ["workers", "providers", "models", "prices", "hooks"];
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Layer {
@@ -54,11 +54,12 @@ impl Layer {
 
     /// This layer with `later` on top. An entry of a table is replaced whole.
     pub(super) fn overlaid(mut self, later: &Self) -> Self {
-        let Tables { workers, providers, models, prices } = later.tables.clone();
+        let Tables { workers, providers, models, prices, hooks } = later.tables.clone();
         self.tables.workers.extend(workers);
         self.tables.providers.extend(providers);
         self.tables.models.extend(models);
         self.tables.prices.extend(prices);
+        self.tables.hooks.extend(hooks);
         Self { settings: self.settings.overlaid(&later.settings), ..self }
     }
 }

@@ -5,6 +5,7 @@ use ganger_protocol::value::Wire;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 
 use crate::Model;
+use crate::transcript::Shown;
 use crate::wire::{self, Keep};
 
 /// A turn that may write less than this cannot get anything done.
@@ -21,6 +22,8 @@ pub(crate) struct Request {
     pub least: u64,
     /// Tokens that its size does not show, such as those of a well compressed image.
     pub hidden_tokens: u64,
+    /// Those whose stand-ins are in `json`.
+    pub images: Vec<Shown>,
     pub streams: bool,
     pub keep: Keep,
     pub headers: HeaderMap,
@@ -35,6 +38,7 @@ impl Request {
             most: model.output_limit(),
             least: LEAST_OUTPUT,
             hidden_tokens: 0,
+            images: Vec::new(),
             streams: true,
             keep: Keep::Content,
             headers: HeaderMap::new(),
@@ -47,7 +51,10 @@ impl Request {
 
     pub(super) fn body(&self, output: u64) -> Vec<u8> {
         let limit = format!("{{\"{}\":{output},", wire::limit_field(&self.model, self.wire));
-        [limit.as_bytes(), &self.json[1..]].concat()
+        let body = [limit.as_bytes(), &self.json[1..]].concat();
+        self.images.iter().fold(body, |body, Shown { image, stand_in }| {
+            String::from_utf8_lossy(&body).replacen(stand_in, &image.data, 1).into_bytes()
+        })
     }
 
     pub(super) fn all_headers(&self) -> HeaderMap {

@@ -4,6 +4,8 @@ use ganger_protocol::value::Wire;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Image;
+
 /// One step of a conversation. Applying the same entries again gives the same requests.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -11,12 +13,18 @@ pub enum Entry {
     Said {
         text: String,
     },
+    Shown(Image),
     Reply(Speech),
     Result(ToolResult),
     /// The tool results of the oldest `rounds` are clipped to `bytes` each.
     Trim {
         rounds: usize,
         bytes: usize,
+    },
+    /// The results so far of `tool` no longer hold, and read `note` instead.
+    Retire {
+        tool: String,
+        note: String,
     },
     /// The reasoning so far is no longer sent, because the provider would not take it back.
     DropReasoning,

@@ -1,6 +1,7 @@
 //! A conversation with a model: append-only entries, and the request that they add up to.
 
 mod entry;
+mod image;
 mod round;
 
 use std::collections::HashSet;
@@ -11,11 +12,16 @@ use serde_json::Value;
 
 pub use entry::Entry;
 pub(crate) use entry::{CallPart, Opaque, Part, Speech, Summary, ToolResult};
+pub use image::Image;
+pub(crate) use image::{Block, Shown};
 pub(crate) use round::{Round, clip};
 
 use crate::Model;
 use crate::call::Request;
 use crate::wire::{self, Place};
+
+/// Providers limit a request's images and bytes. Beyond this, the older half is dropped.
+const MAX_IMAGES: usize = 16;
 
 const INTERRUPTED: &str = "The call was interrupted, and may or may not have taken effect.";
 
@@ -61,6 +67,11 @@ impl Transcript {
         }
     }
 
+    /// Replaces the system prompt and the tools.
+    pub fn equip(&mut self, system: String, tools: Vec<ToolSpec>) {
+        (self.system, self.tools, self.encoded) = (system, tools, None);
+    }
+
     /// Whether nothing has been said yet.
     pub fn is_empty(&self) -> bool {
         matches!(&self.rounds[..], [task] if task.said.is_empty())
@@ -71,6 +82,24 @@ impl Transcript {
         let text = text.into();
         if !text.trim().is_empty() {
             self.append(Entry::Said { text });
+        }
+    }
+
+    /// Adds an image to the user message.
+    pub fn show(&mut self, image: Image) {
+        self.append(Entry::Shown(image));
+    }
+
+    /// Whether `text` is in a user message that the model still has.
+    pub fn has_said(&self, text: &str) -> bool {
+        self.rounds.iter().flat_map(|round| &round.said).any(|said| said.contains(text))
+    }
+
+    /// Puts `note` in place of each result so far of `tool`.
+    pub fn retire(&mut self, tool: &str, note: &str) {
+        let holds = |round: &mut Round| round.results_of(tool).any(|it| it.output != note);
+        if self.rounds.iter_mut().any(holds) {
+            self.append(Entry::Retire { tool: tool.into(), note: note.into() });
         }
     }
 
@@ -135,7 +164,8 @@ impl Transcript {
         }
         json.extend(b"]}");
         self.encoded = Some(encoded);
-        Request::new(model, model.wire(), json)
+        let images = self.rounds.iter().flat_map(|round| &round.images).filter(|_| model.images());
+        Request { images: images.cloned().collect(), ..Request::new(model, model.wire(), json) }
     }
 
     fn latest(&self) -> &Round {
@@ -146,6 +176,15 @@ impl Transcript {
         let latest = self.rounds.len() - 1;
         match entry {
             Entry::Said { text } => self.rounds[latest].said.push(text),
+            Entry::Shown(image) => {
+                self.rounds[latest].images.push(Shown::new(image));
+                self.drop_old_images();
+            }
+            Entry::Retire { tool, note } => {
+                let results = self.rounds.iter_mut().flat_map(|round| round.results_of(&tool));
+                results.for_each(|result| result.output.clone_from(&note));
+                self.history_changed();
+            }
             Entry::Result(result) => self.rounds[latest].results.push(result),
             Entry::Reply(speech) => {
                 let serial = self.latest().serial + 1;
@@ -170,6 +209,18 @@ impl Transcript {
                 self.summary = Some(summary);
                 self.history_changed();
             }
+        }
+    }
+
+    /// Those of the task stay.
+    fn drop_old_images(&mut self) {
+        let mut count: usize = self.rounds[1..].iter().map(|round| round.images.len()).sum();
+        if count > MAX_IMAGES {
+            for round in &mut self.rounds[1..] {
+                let dropped = round.images.len().min(count - MAX_IMAGES / 2);
+                count -= round.images.drain(..dropped).count();
+            }
+            self.history_changed();
         }
     }
 

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use ganger_protocol::value::Wire;
 
 use super::entry::{CallPart, Part, Speech, ToolResult};
+use super::image::{Block, Shown};
 use crate::Model;
 
 #[derive(Debug, Clone, Default)]
@@ -19,6 +20,8 @@ pub(crate) struct Round {
     pub results: Vec<ToolResult>,
     /// What the user said. It is sent after the results.
     pub said: Vec<String>,
+    /// They are sent after what was said.
+    pub images: Vec<Shown>,
 }
 
 impl Round {
@@ -42,6 +45,19 @@ impl Round {
     pub(crate) fn answers(&self) -> impl Iterator<Item = (&CallPart, &ToolResult)> {
         self.calls()
             .filter_map(|call| Some((call, self.results.iter().find(|r| r.call == call.id)?)))
+    }
+
+    /// What follows the results.
+    pub(crate) fn blocks(&self, model: &Model) -> Vec<Block<'_>> {
+        let images = self.images.iter().flat_map(|shown| shown.blocks(model));
+        self.said.iter().cloned().map(Block::Text).chain(images).collect()
+    }
+
+    /// The results of `tool`.
+    pub(super) fn results_of(&mut self, tool: &str) -> impl Iterator<Item = &mut ToolResult> {
+        let calls = self.calls().filter(|call| call.tool == tool);
+        let ids: Vec<_> = calls.map(|call| call.id.clone()).collect();
+        self.results.iter_mut().filter(move |result| ids.contains(&result.call))
     }
 
     /// Whether `model` wrote the reply, and so may be given its opaque fields.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::count;
 use super::draft::{Draft, extend};
 use crate::Model;
-use crate::transcript::{CallPart, Opaque, Part, Round, ToolSpec};
+use crate::transcript::{Block, CallPart, Opaque, Part, Round, ToolSpec};
 
 /// Returns the message that opens the history.
 pub(super) fn begin(request: &mut Value, model: &Model, system: Option<&str>) -> Option<Value> {
@@ -28,9 +28,18 @@ pub(super) fn round(round: &Round, model: &Model, own: bool) -> Vec<Value> {
         json!({"role": "tool", "tool_call_id": round.wire_id(call, own), "content": result.text()})
     });
     // Some chat templates insist that roles alternate.
-    let said = (!round.said.is_empty())
-        .then(|| json!({"role": "user", "content": round.said.join("\n\n")}));
+    let said = content(round.blocks(model)).map(|it| json!({"role": "user", "content": it}));
     reply.into_iter().chain(results).chain(said).collect()
+}
+
+/// Servers without vision take only a string.
+fn content(blocks: Vec<Block>) -> Option<Value> {
+    let parts = blocks.iter().map(|block| match block {
+        Block::Text(text) => json!({"type": "text", "text": text}),
+        Block::Image(shown) => json!({"type": "image_url", "image_url": {"url": shown.url()}}),
+    });
+    let texts: Option<Vec<_>> = blocks.iter().map(Block::as_text).collect();
+    (!blocks.is_empty()).then(|| texts.map_or_else(|| parts.collect(), |it| it.join("\n\n").into()))
 }
 
 fn assistant(round: &Round, model: &Model, own: bool) -> Value {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::draft::{Draft, extend};
 use super::{Place, count};
-use crate::transcript::{CallPart, Opaque, Part, Round, ToolSpec};
+use crate::Model;
+use crate::transcript::{Block, CallPart, Opaque, Part, Round, ToolSpec};
 
 pub(super) fn begin(request: &mut Value, system: Option<&str>) {
     if let Some(text) = system {
@@ -22,7 +23,7 @@ pub(super) fn tool(tool: &ToolSpec) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
 }
 
-pub(super) fn round(round: &Round, own: bool, place: Place) -> Vec<Value> {
+pub(super) fn round(round: &Round, model: &Model, own: bool, place: Place) -> Vec<Value> {
     let blocks = round.parts().iter().filter_map(|part| match part {
         Part::Text { text, .. } => Some(json!({"type": "text", "text": text})),
         Part::Call(call) => {
@@ -36,7 +37,12 @@ pub(super) fn round(round: &Round, own: bool, place: Place) -> Vec<Value> {
         let (id, text) = (round.wire_id(call, own), result.text());
         json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": !result.ok})
     });
-    let said = round.said.iter().map(|text| json!({"type": "text", "text": text}));
+    let said = round.blocks(model).into_iter().map(|block| match block {
+        Block::Text(text) => json!({"type": "text", "text": text}),
+        Block::Image(shown) => json!({"type": "image", "source": {
+            "type": "base64", "media_type": shown.image.media_type, "data": shown.stand_in,
+        }}),
+    });
     let mut answer: Vec<_> = results.chain(said).collect();
     if let Some(last) = answer.last_mut().filter(|_| place == Place::Newest) {
         last["cache_control"] = cache_mark();

@@ -89,8 +89,8 @@ pub(crate) fn add_round(json: &mut Vec<u8>, model: &Model, round: &Round, place:
     let own = round.is_by(model, model.wire());
     let items = match model.wire() {
         Wire::Chat => chat::round(round, model, own),
-        Wire::Messages => messages::round(round, own, place),
-        Wire::Responses => responses::round(round, own),
+        Wire::Messages => messages::round(round, model, own, place),
+        Wire::Responses => responses::round(round, model, own),
     };
     for item in items {
         if json.last() != Some(&b'[') {

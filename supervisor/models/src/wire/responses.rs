@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::count;
 use super::draft::Draft;
 use crate::Model;
-use crate::transcript::{CallPart, Opaque, Part, Round, ToolSpec};
+use crate::transcript::{Block, CallPart, Opaque, Part, Round, ToolSpec};
 
 pub(super) fn begin(request: &mut Value, model: &Model, system: Option<&str>) {
     request["store"] = false.into();
@@ -29,7 +29,7 @@ pub(super) fn tool(tool: &ToolSpec) -> Value {
     })
 }
 
-pub(super) fn round(round: &Round, own: bool) -> Vec<Value> {
+pub(super) fn round(round: &Round, model: &Model, own: bool) -> Vec<Value> {
     let reply = round.parts().iter().filter_map(|part| match part {
         Part::Text { text, opaque } => {
             let content = json!([{"type": "output_text", "text": text}]);
@@ -47,7 +47,12 @@ pub(super) fn round(round: &Round, own: bool) -> Vec<Value> {
         let id = round.wire_id(call, own);
         json!({"type": "function_call_output", "call_id": id, "output": result.text()})
     });
-    let said = round.said.iter().map(|text| json!({"role": "user", "content": text}));
+    let said = round.blocks(model).into_iter().map(|block| match block {
+        Block::Text(text) => json!({"role": "user", "content": text}),
+        Block::Image(shown) => json!({"role": "user", "content": [
+            {"type": "input_image", "image_url": shown.url(), "detail": "auto"},
+        ]}),
+    });
     reply.chain(results).chain(said).collect()
 }
 

@@ -16,7 +16,6 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{sleep, timeout};
 
 use super::{Attempt, Ending};
-use crate::Access;
 
 /// Between SIGTERM and SIGKILL, for work that is cut short.
 const GRACE: Duration = Duration::from_millis(500);
@@ -138,10 +137,7 @@ impl Attempt<'_> {
         let refused = move |denied| reporter.refused(denied);
         let proxy = Proxy::new(self.walls.net.clone(), host_env, refused);
         if let Some(intercom) = self.intercom() {
-            proxy.appeal_to(move |host| {
-                let intercom = intercom.clone();
-                Box::pin(async move { intercom.approve(Access::Host(host)).await })
-            });
+            proxy.appeal_to(intercom.into_appeal());
         }
         proxy
     }

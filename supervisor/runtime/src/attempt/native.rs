@@ -1,7 +1,10 @@
 //! Serves the native worker: it runs the loop and the tools, and the supervisor calls the model.
 
-use ganger_models::{Reply, Session};
-use ganger_protocol::event::{Kind, ToolStart};
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ganger_models::{Entry, Reply, Session};
+use ganger_protocol::event::{Kind, ToolEnd, ToolStart};
 use ganger_protocol::link::{End, Finish, FromWorker, ToWorker};
 use ganger_protocol::verdict::StopReason;
 use ganger_sandbox::{Program, SetupError, Stdio, View};
@@ -10,6 +13,7 @@ use super::conversation::Step;
 use super::link::Link;
 use super::{Attempt, Conversation, Ending, Inbox, LastWord, Submission, Toolset};
 use crate::journal::{LaneId, Record};
+use crate::pipeline::Pipeline;
 
 /// Invalid or missing submissions that are sent back before the attempt fails.
 const SECOND_CHANCES: u32 = 3;
@@ -32,19 +36,34 @@ impl Attempt<'_> {
         view: View,
         sitting: &mut Sitting<'_>,
     ) -> Result<Ending, SetupError> {
+        let hidden = view.hidden.clone();
         let (cell, pipes) = self.confine(Program::Worker, view, Stdio::Link, None).await?;
         let mut link = Link::new(pipes, self.walls.max_output);
-        // The prompt is in the transcript, which never crosses the link.
-        let read_only = sitting.conversation.toolset != Toolset::Everything;
-        link.send(&ToWorker::Task(self.assignment(String::new(), read_only)));
-        let server = Server { attempt: self, sitting: &mut *sitting, chances: SECOND_CHANCES };
-        let fate = self.watch(cell, server.serve(&mut link)).await;
+        let fate = self.watch(cell, self.serve(&mut link, sitting, &hidden)).await;
         self.journal(sitting);
         Ok(self.conclude(fate, &link))
     }
 
-    fn journal(&self, sitting: &mut Sitting) {
+    /// Gives a worker its task, and talks to it until its last word. It cannot read the `hidden`.
+    pub(super) async fn serve(
+        &self,
+        link: &mut Link,
+        sitting: &mut Sitting<'_>,
+        hidden: &[PathBuf],
+    ) -> Option<LastWord> {
+        let toolset = sitting.conversation.toolset;
+        // The prompt is in the transcript, which never crosses the link.
+        link.send(&ToWorker::Task(self.assignment(String::new(), toolset != Toolset::Everything)));
+        let mut pipeline = Pipeline::new(self, toolset, hidden).await;
+        sitting.conversation.equip(&mut pipeline).await;
+        let chances = SECOND_CHANCES;
+        Server { attempt: self, sitting, pipeline, chances }.serve(link).await
+    }
+
+    pub(super) fn journal(&self, sitting: &mut Sitting) {
         let entries = sitting.conversation.transcript.take_new();
+        sitting.conversation.forgot |=
+            entries.iter().any(|entry| matches!(entry, Entry::Trim { .. } | Entry::Summary(_)));
         if let Some(lane) = sitting.lane.filter(|_| !entries.is_empty()) {
             self.site.recorder.record(&Record::Said { lane: lane.clone(), entries });
         }
@@ -54,6 +73,7 @@ impl Attempt<'_> {
 struct Server<'a, 'b> {
     attempt: &'a Attempt<'a>,
     sitting: &'a mut Sitting<'b>,
+    pipeline: Pipeline<'a>,
     chances: u32,
 }
 
@@ -69,27 +89,30 @@ impl Server<'_, '_> {
                         Err(last_word) => return Some(last_word),
                     }
                 }
-                FromWorker::ToolEnd(result) => {
-                    self.sitting.conversation.transcript.answer(
-                        &result.call_id,
-                        result.ok,
-                        &result.output,
-                    );
-                    self.attempt.journal(self.sitting);
-                    reporter.emit(Kind::ToolEnd(result));
+                FromWorker::ToolEnd(result) => self.take_result(result).await,
+                FromWorker::Image { call_id, data } => {
+                    self.pipeline.keep_image(&call_id, BASE64_STANDARD.decode(data).ok());
                 }
                 FromWorker::ToolStart(call) => reporter.emit(Kind::ToolStart(call)),
                 FromWorker::Denied(denied) => reporter.emit(Kind::Denied(denied)),
                 FromWorker::Message { text } => reporter.emit(Kind::Message { text }),
-                FromWorker::Image { .. } => {}
                 FromWorker::End(end) => return Some(end.into()),
             }
         }
     }
 
+    async fn take_result(&mut self, result: ToolEnd) {
+        let Some(output) = self.pipeline.finish(&result).await else { return };
+        let conversation = &mut *self.sitting.conversation;
+        conversation.forgot |= !output.text.starts_with(&result.output);
+        conversation.conclude(&self.attempt.reporter, result.call_id, result.tool, output);
+        self.attempt.journal(self.sitting);
+    }
+
     async fn next_turn(&mut self) -> Result<ToWorker, LastWord> {
         loop {
-            match self.sitting.conversation.next_step(&self.attempt.reporter) {
+            let reporter = &self.attempt.reporter;
+            match self.sitting.conversation.next_step(reporter, &mut self.pipeline).await {
                 None => self.ask_model().await?,
                 Some(Step::Turn(turn)) => return Ok(ToWorker::Turn(turn)),
                 Some(Step::Submit(call)) => self.submit(call)?,
@@ -105,8 +128,11 @@ impl Server<'_, '_> {
 
     async fn ask_model(&mut self) -> Result<(), LastWord> {
         while let Ok(text) = self.sitting.inbox.try_recv() {
+            let mentioned = self.pipeline.expand(&text).await;
+            self.pipeline.enclosures.extend(mentioned);
             self.say(text);
         }
+        self.pipeline.enclosures.drain(..).for_each(|it| self.sitting.conversation.enclose(it));
         self.attempt.journal(self.sitting);
         let reply = self.sitting.session.turn(&mut self.sitting.conversation.transcript).await;
         self.attempt.journal(self.sitting);

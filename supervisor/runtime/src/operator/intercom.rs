@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use ganger_connect::Ruling;
 use ganger_protocol::event::Kind;
 use ganger_protocol::usage::Usage;
 
-use super::{Access, Approval, Clock, Desk, Oversight, Request};
+use super::{Access, Clock, Desk, Oversight, Request};
 use crate::attempt::Reporter;
 
 /// The attempt's clock stands still while it waits for an answer.
@@ -28,13 +29,12 @@ impl Intercom {
         })
     }
 
-    /// Asks whatever was answered before, unless nobody is to be asked.
-    pub async fn insist(&self, access: Access) -> bool {
-        let _stop = self.clock.stop();
-        let request = |reply| Request::Approve(access, reply);
-        self.oversight() != Oversight::Never
-            && (self.desk.operator.ask(&self.reporter.origin, request).await)
-                .is_some_and(|approval| approval != Approval::Deny)
+    /// Puts a host that is not allowed to the operator.
+    pub(crate) fn into_appeal(self) -> impl Fn(String) -> Ruling + Send + Sync {
+        move |host| {
+            let intercom = self.clone();
+            Box::pin(async move { intercom.approve(Access::Host(host)).await })
+        }
     }
 
     pub fn oversight(&self) -> Oversight {

@@ -21,6 +21,7 @@ pub(crate) use self::schema::AnswerSchema;
 pub use self::schema::read_schema;
 pub(crate) use self::walls::Walls;
 pub(crate) use self::worker::{Linked, Worker, WorkerKind};
+use crate::pipeline::Kit;
 use crate::{Context, Error, Host, Order, agents};
 
 const MAX_RACE: u64 = 64;
@@ -32,6 +33,7 @@ pub(crate) struct Resolver {
     pub(crate) settings: Settings,
     /// For what belongs to no task: the planner, `setup` and the final check.
     pub(crate) walls: Walls,
+    pub(crate) kit: Kit,
     tables: Tables,
     dotenv: BTreeMap<String, String>,
     catalog: Catalog,
@@ -73,6 +75,7 @@ impl TaskSpec {
 impl Resolver {
     pub(crate) fn new(host: &Arc<Host>, order: &Order, context: Context) -> Result<Self, Error> {
         let settings = order.settings(&context);
+        let kit = Kit::new(host, &context, &settings)?;
         let Context { project, tables, dotenv, .. } = context;
         Ok(Self {
             catalog: Catalog::new(&settings, &tables, &host.env, &dotenv),
@@ -82,6 +85,7 @@ impl Resolver {
             host: host.clone(),
             project,
             settings,
+            kit,
             tables,
             dotenv,
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ganger_context::{brief, system};
+use ganger_context::brief;
 use ganger_models::Session;
 use ganger_protocol::event::{Kind, Origin};
 use ganger_protocol::link::End;
@@ -169,11 +169,11 @@ impl Lane<'_> {
     }
 
     fn new_conversation(&mut self) -> Conversation {
-        let Race { site, task, .. } = self.race;
+        let task = self.race.task;
         let toolset =
             if task.spec.read_only() { Toolset::Investigating } else { Toolset::Everything };
         let past = std::mem::take(&mut self.past_transcript);
-        Conversation::new(system::prompt(None, site.project()), toolset, None, past)
+        Conversation::new(toolset, None, past)
     }
 
     fn note(&self, opened: &Opened) {

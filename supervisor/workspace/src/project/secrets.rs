@@ -78,7 +78,7 @@ fn without_userinfo(line: &str) -> String {
 }
 
 /// Whether `path`, or a folder above it, is secret by its name.
-pub(crate) fn is_within_secret(path: &Path) -> bool {
+pub fn is_within_secret(path: &Path) -> bool {
     path.ancestors()
         .filter_map(|it| it.parent().zip(it.file_name()))
         .any(|(dir, name)| is_secret(dir, name))

@@ -1,0 +1,64 @@
+//! Reading a project's files from outside the sandbox, where a link could lead anywhere.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use ganger_workspace::is_within_secret;
+
+/// A canonical folder. Nothing is read outside it, nor anything in it that may hold a secret.
+#[derive(Debug, Clone, Copy)]
+pub struct Fence<'a>(pub &'a Path);
+
+impl Fence<'_> {
+    /// Where `path` leads. A refusal is of the kind `PermissionDenied`.
+    pub fn locate(self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let real = self.0.join(path).canonicalize()?;
+        let refuse = |why: String| Err(io::Error::new(ErrorKind::PermissionDenied, why));
+        match real.strip_prefix(self.0) {
+            Err(_) => refuse(format!("it is outside {}", self.0.display())),
+            Ok(inner) if is_within_secret(inner) || inner.iter().any(|part| part == ".git") => {
+                refuse("it may hold secrets".into())
+            }
+            Ok(_) => Ok(real),
+        }
+    }
+
+    /// The first `limit` bytes of a file, and one more if there is one.
+    pub fn read(self, path: impl AsRef<Path>, limit: usize) -> io::Result<Vec<u8>> {
+        let real = self.locate(path)?;
+        if !real.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let file = File::open(real)?;
+        // A worker's process may have put a link in its place meanwhile.
+        self.locate(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        let mut bytes = Vec::new();
+        file.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// The names in a folder, sorted. That of a folder ends in `/`.
+    pub fn list(self, path: impl AsRef<Path>) -> io::Result<Vec<String>> {
+        let entries = fs::read_dir(self.locate(path)?)?.flatten().map(|entry| entry.path());
+        let name = |path: PathBuf| {
+            let slash = if self.locate(&path).ok()?.is_dir() { "/" } else { "" };
+            Some(format!("{}{slash}", path.file_name()?.display()))
+        };
+        let mut names: Vec<_> = entries.filter_map(name).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+/// `None` for what is not text.
+pub fn text(bytes: &[u8]) -> Option<String> {
+    Some(encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")).filter(|it| !it.contains('\0'))
+}
+
+/// What [`Fence::read`] gave, as text that says so if it is cut.
+pub fn start_of(bytes: &[u8], limit: usize) -> Option<String> {
+    let cut = if bytes.len() > limit { "\n[Cut here. Read the rest from the file.]" } else { "" };
+    Some(text(bytes)? + cut)
+}

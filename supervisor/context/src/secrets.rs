@@ -1,0 +1,96 @@
+//! Finds what looks like a secret in a text, so that it is not logged, remembered or shown.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+/// A shorter value would match ordinary words.
+const SHORTEST: usize = 8;
+
+/// Where a shape has a group, only the group is secret.
+const SHAPES: &[&str] = &[
+    r"\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}",
+    r"\bA[KS]IA[A-Z0-9]{16}\b",
+    r"\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*",
+    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z)",
+    r"(?i:bearer|authorization: basic) +([\w.~+/=-]{12,})",
+    r"://[^\s/:@]*:([^\s/@]+)@",
+    r#"(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d)["']?[ \t]*[=:][ \t]*["']?([^\s"'&,;$<(]{6,})"#,
+    r"--(?:password|token|api-key) +([^\s$-]\S*)",
+];
+
+static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let any = SHAPES.iter().map(|shape| format!("(?:{shape})")).collect::<Vec<_>>().join("|");
+    RegexBuilder::new(&any).unicode(false).build().expect("the shapes are valid")
+});
+
+/// The default knows secrets by their shape alone.
+#[derive(Default)]
+pub struct Secrets {
+    values: Vec<String>,
+}
+
+impl Secrets {
+    pub const MASK: &str = "[masked]";
+
+    /// Also knows the values of those `variables` whose names mark them as secret.
+    pub fn among<'a>(variables: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
+        let secret =
+            |(name, value): &(&String, &String)| Self::is_name(name) && value.len() >= SHORTEST;
+        Self { values: variables.into_iter().filter(secret).map(|(_, it)| it.clone()).collect() }
+    }
+
+    /// Whether a variable or field of this name holds a secret.
+    pub fn is_name(name: &str) -> bool {
+        const ENDS: &[&str] =
+            &["_key", "-key", "apikey", "token", "secret", "password", "passwd", "authorization"];
+        let name = name.to_lowercase();
+        ENDS.iter().any(|end| name.ends_with(end))
+    }
+
+    /// In order of their starts. They may overlap.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let shaped = SHAPE.captures_iter(text.as_bytes());
+        let shaped = shaped.filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
+        let known = self.values.iter().flat_map(|value| text.match_indices(value));
+        let mut found: Vec<_> = shaped.chain(known.map(|(at, it)| at..at + it.len())).collect();
+        found.sort_by_key(|range| range.start);
+        found
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let (mut masked, mut done) = (String::new(), 0);
+        for secret in self.find(text) {
+            if secret.start >= done {
+                masked.extend([&text[done..secret.start], Self::MASK]);
+            }
+            done = done.max(secret.end);
+        }
+        if done == 0 { text.into() } else { (masked + &text[done..]).into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked_by_shape_and_by_value_and_the_rest_stays() {
+        let variables = [("MY_KEY", "plain-decoy"), ("HOME", "/home/decoy")];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let secrets = Secrets::among(variables.iter().map(|(name, value)| (name, value)));
+        for (text, masked) in [
+            ("用 plain-decoy 在 /home/decoy", "用 [masked] 在 /home/decoy"),
+            ("DB_PASSWORD='密码密码' make", "DB_PASSWORD='[masked]' make"),
+            ("TOKEN=plain-decoy make", "TOKEN=[masked] make"),
+            ("-H 'Authorization: Bearer decoy.decoy.decoy'", "-H 'Authorization: Bearer [masked]'"),
+            ("psql postgres://me:decoy@db.test/a", "psql postgres://me:[masked]@db.test/a"),
+            ("echo sk-decoydecoydecoydecoy", "echo [masked]"),
+            ("task-of-the-longest-name TOKEN=$TOKEN", "task-of-the-longest-name TOKEN=$TOKEN"),
+        ] {
+            assert_eq!(secrets.mask(text), masked);
+        }
+    }
+}

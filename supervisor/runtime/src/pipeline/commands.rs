@@ -1,0 +1,106 @@
+//! Hooks that are shell commands: `[hooks.NAME]` in a config file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ganger_context::excerpt::clip;
+use ganger_protocol::config::{HookConfig, names};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{BoxFuture, Decision, Hook, MAX_OUTPUT, ToolOutput, ToolUse, outside};
+use crate::Host;
+
+const TIMEOUT: Duration = Duration::from_mins(1);
+const MAX_REMARK: usize = 4 << 10;
+
+pub(super) struct Commands {
+    pub(super) name: String,
+    pub(super) config: HookConfig,
+    pub(super) host: Arc<Host>,
+    pub(super) project: PathBuf,
+}
+
+/// What a command may print.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Ruling {
+    deny: Option<String>,
+    args: Option<Map<String, Value>>,
+    output: Option<String>,
+}
+
+impl Commands {
+    /// The error is for the model.
+    async fn run(
+        &self,
+        command: Option<&str>,
+        call: &ToolUse,
+        output: Option<&ToolOutput>,
+    ) -> Result<Ruling, String> {
+        let wanted = self.config.tools.as_ref();
+        let wanted = wanted.is_none_or(|rules| rules.0.iter().any(|rule| names(rule, &call.tool)));
+        let Some(command) = command.filter(|_| wanted) else { return Ok(Ruling::default()) };
+        let mut input = json!(call);
+        input["project"] = self.project.to_string_lossy().into();
+        if let Some(output) = output {
+            (input["ok"], input["output"]) = (output.ok.into(), output.text.as_str().into());
+        }
+        let fault = |why: String| format!("the hook `{}` failed: {why}", self.name);
+        let (mut shell, input) = (outside::command(&self.host, "/bin/sh"), format!("{input}\n"));
+        let limit = self.config.timeout.unwrap_or(TIMEOUT);
+        let done = outside::run(shell.args(["-c", command]), input.as_bytes(), limit).await;
+        let done = done.map_err(|error| fault(error.to_string()))?;
+        match (done.status.success(), done.stdout.trim_ascii(), done.stderr.trim_ascii()) {
+            (true, json @ [b'{', ..], _) => {
+                serde_json::from_slice(json).map_err(|error| fault(error.to_string()))
+            }
+            (true, ..) => Ok(Ruling::default()),
+            (false, [], []) => Err(fault(done.status.to_string())),
+            (false, said, []) | (false, _, said) => Err(self.says(said)),
+        }
+    }
+
+    fn says(&self, remark: impl AsRef<[u8]>) -> String {
+        format!("the hook `{}` says: {}", self.name, clip(remark, MAX_REMARK))
+    }
+
+    async fn amend(&self, command: Option<&str>, call: &ToolUse, output: &mut ToolOutput) {
+        match self.run(command, call, Some(output)).await {
+            Ok(Ruling { output: Some(text), .. }) => output.text = clip(text, MAX_OUTPUT),
+            Ok(_) => {}
+            Err(remark) => output.text += &format!("\n[{remark}]"),
+        }
+    }
+}
+
+impl Hook for Commands {
+    fn before_tool<'a>(&'a self, call: &'a ToolUse) -> BoxFuture<'a, Decision> {
+        Box::pin(async move {
+            match self.run(self.config.before_tool.as_deref(), call, None).await {
+                // A guard that is broken must not let everything through.
+                Err(why) => Decision::Deny(why),
+                Ok(Ruling { deny: Some(why), .. }) => Decision::Deny(self.says(why)),
+                Ok(Ruling { args: Some(args), .. }) => Decision::Change(args.into()),
+                Ok(_) => Decision::Pass,
+            }
+        })
+    }
+
+    fn after_tool<'a>(
+        &'a self,
+        call: &'a ToolUse,
+        output: &'a mut ToolOutput,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(self.amend(self.config.after_tool.as_deref(), call, output))
+    }
+
+    fn on_tool_error<'a>(
+        &'a self,
+        call: &'a ToolUse,
+        output: &'a mut ToolOutput,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(self.amend(self.config.on_tool_error.as_deref(), call, output))
+    }
+}

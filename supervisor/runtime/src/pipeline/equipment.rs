@@ -1,0 +1,191 @@
+//! What an agent is given to work with: its system prompt and its tools.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ganger_connect::web::Engine;
+use ganger_context::forms::{Form, REVERT_TURN};
+use ganger_context::memory::Memory;
+use ganger_context::secrets::Secrets;
+use ganger_context::skills::{self, Skill, Skills};
+use ganger_context::system::{self, Places};
+use ganger_protocol::settings::Settings;
+use ganger_protocol::tools::Tool;
+
+use super::builtin::Builtin;
+use super::commands::Commands;
+use super::{Effect, Enclosure, Hook, Offer, ToolSpec, Toolbox};
+use crate::attempt::Toolset;
+use crate::{Context, Error, Host, Runtime};
+
+/// What the pipelines of one run share.
+pub(crate) struct Kit {
+    pub(super) host: Arc<Host>,
+    project: PathBuf,
+    /// Whether the run has an operator.
+    pub(super) attended: bool,
+    toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub(super) hooks: Vec<Arc<dyn Hook>>,
+    pub(super) secrets: Secrets,
+    pub(super) engine: Engine,
+    skills: OnceLock<Skills>,
+    told_of_broken_skills: AtomicBool,
+    /// By the text that holds the mentions, so that all agents are given the same.
+    pub(super) mentioned: tokio::sync::Mutex<HashMap<String, Vec<Enclosure>>>,
+    /// Facts that are saved if the run is verified.
+    pub(super) proposed: Mutex<Vec<String>>,
+}
+
+pub struct Equipment {
+    pub system: String,
+    routes: Vec<Route>,
+}
+
+pub(super) struct Route {
+    pub(super) offer: Offer,
+    pub(super) runner: Runner,
+}
+
+pub(super) enum Runner {
+    Worker,
+    Builtin(Builtin),
+    Toolbox(Arc<dyn Toolbox>),
+}
+
+impl Kit {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        context: &Context,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let Context { project, dotenv, tables, .. } = context;
+        let variable = |name: &str| host.env.get(name).or_else(|| dotenv.get(name));
+        let commands = tables.hooks.iter().map(|(name, config)| {
+            let (name, config) = (name.clone(), config.clone());
+            Arc::new(Commands { name, config, host: host.clone(), project: project.clone() }) as _
+        });
+        Ok(Self {
+            engine: Engine::named(settings.web_search.as_deref(), variable)
+                .map_err(Error::Search)?,
+            hooks: context.hooks.iter().cloned().chain(commands).collect(),
+            secrets: Secrets::among(host.env.iter().chain(dotenv)),
+            toolboxes: context.toolboxes.clone(),
+            attended: context.operator.is_some(),
+            project: project.clone(),
+            host: host.clone(),
+            skills: OnceLock::new(),
+            told_of_broken_skills: AtomicBool::new(false),
+            mentioned: Default::default(),
+            proposed: Mutex::default(),
+        })
+    }
+
+    /// `words` are the user's own.
+    pub(super) async fn equip(
+        &self,
+        toolset: Toolset,
+        settings: &Settings,
+        words: &str,
+    ) -> Equipment {
+        let system = system::prompt(toolset.role(), places(&self.host, &self.project));
+        let mut equipment = Equipment { system, routes: Vec::new() };
+        let works =
+            |&tool: &Tool| tool != Tool::CopySkillResource || self.has_skill_files(settings);
+        for tool in Tool::ALL.into_iter().filter(|&tool| toolset.has(tool)).filter(works) {
+            equipment.add(tool.into(), Runner::Worker);
+        }
+        let builtins = self.builtins(toolset, settings, words);
+        for (tool, effect) in builtins.filter(|(_, effect)| toolset.admits(*effect)) {
+            equipment.add(Offer { spec: tool.spec(), effect }, Runner::Builtin(tool));
+        }
+        for toolbox in &self.toolboxes {
+            for offer in toolbox.tools().await.into_iter().filter(|it| toolset.admits(it.effect)) {
+                equipment.add(offer, Runner::Toolbox(toolbox.clone()));
+            }
+        }
+        if settings.skills() {
+            equipment.system += &skills::index(self.listed_skills(&equipment));
+        }
+        equipment
+    }
+
+    pub(super) fn skills(&self) -> &Skills {
+        self.skills.get_or_init(|| Skills::find(places(&self.host, &self.project)))
+    }
+
+    /// Those that an agent is told of.
+    pub(super) fn listed_skills(&self, equipment: &Equipment) -> Vec<&Skill> {
+        let usable = |skill: &&Skill| skill.on && skill.lacks(equipment.names()).is_none();
+        self.skills().by_name.values().filter(usable).filter(|it| it.manifest.listed).collect()
+    }
+
+    pub(super) fn take_notices(&self) -> impl Iterator<Item = String> {
+        let skills = self.skills.get().filter(|_| !self.told_of_broken_skills.swap(true, Relaxed));
+        let broken = skills.into_iter().flat_map(|skills| &skills.broken);
+        broken.map(|(file, why)| format!("skipping the skill in {}: {why}", file.display()))
+    }
+
+    pub(super) fn memory(&self) -> Memory {
+        Memory::new(&self.host.state, &self.project)
+    }
+}
+
+impl Equipment {
+    pub fn tools(&self) -> impl Iterator<Item = &Offer> + Clone {
+        self.routes.iter().map(|route| &route.offer)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.tools().map(|offer| offer.spec.name.as_str())
+    }
+
+    pub(super) fn route(&self, tool: &str) -> Option<&Route> {
+        self.routes.iter().find(|route| route.offer.spec.name == tool)
+    }
+
+    fn add(&mut self, offer: Offer, runner: Runner) {
+        if self.route(&offer.spec.name).is_none() {
+            self.routes.push(Route { offer, runner });
+        }
+    }
+}
+
+impl Runtime {
+    /// What the native worker would be given for a task in this context.
+    pub async fn equipment(&self, context: &Context) -> Result<Equipment, Error> {
+        let settings = context.settings.overlaid(&context.flags);
+        let kit = Kit::new(&self.host, context, &settings)?;
+        let mut equipment = kit.equip(Toolset::Everything, &settings, "").await;
+        equipment.add(Offer { spec: spec(REVERT_TURN), effect: Effect::Confined }, Runner::Worker);
+        Ok(equipment)
+    }
+
+    /// Reads them afresh, as each run does.
+    pub fn skills(&self, project: &Path) -> Skills {
+        Skills::find(places(&self.host, project))
+    }
+
+    pub fn memory(&self, project: &Path) -> Memory {
+        Memory::new(&self.host.state, project)
+    }
+}
+
+fn places<'a>(host: &'a Host, project: &'a Path) -> Places<'a> {
+    Places { home: &host.home, config: &host.config, project }
+}
+
+pub(crate) fn spec(Form { name, description, parameters }: Form) -> ToolSpec {
+    ToolSpec { name: name.into(), description: description.into(), parameters: parameters() }
+}
+
+impl From<Tool> for Offer {
+    fn from(tool: Tool) -> Self {
+        let (name, description) = (tool.name().into(), tool.description().into());
+        Self {
+            spec: ToolSpec { name, description, parameters: tool.parameters() },
+            effect: if tool.read_only() { Effect::ReadOnly } else { Effect::Confined },
+        }
+    }
+}
