@@ -6,6 +6,7 @@ mod changes;
 mod commands;
 mod context;
 mod models;
+mod navigation;
 mod network;
 mod team;
 mod tools;

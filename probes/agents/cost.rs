@@ -41,7 +41,7 @@ fn added_time(peer: Peer) -> f64 {
     added
 }
 
-pub(crate) fn median(mut times: Vec<Duration>) -> Duration {
+fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
     times[times.len() / 2]
 }

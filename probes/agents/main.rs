@@ -1,11 +1,11 @@
 //! Runs real agents alone and under ganger, against a scripted model on loopback.
 //!
 //! ```text
-//! cargo bench --bench agents -- [cases|overhead|stream|search|record] [pi0|pi1|codex|claude|opencode]…
+//! cargo bench --bench agents -- [cases|overhead|stream|record] [pi0|pi1|codex|claude|opencode]…
 //! ```
 //!
 //! With no part named it runs all but `record`, which rewrites `tests/agents/traces`. It needs
-//! Node 22, npm, bubblewrap and ripgrep, and fails on a false success, a survivor or a missed limit.
+//! Node 22, npm and bubblewrap, and fails on a false success, a survivor or a missed limit.
 
 #![expect(clippy::print_stdout, reason = "a probe's result is what it prints")]
 
@@ -13,7 +13,6 @@ mod alone;
 mod cases;
 mod cost;
 mod record;
-mod search;
 
 use std::process::ExitCode;
 
@@ -34,12 +33,8 @@ fn main() -> ExitCode {
     peers.iter().for_each(|peer| peer.install());
     keep_to_loopback();
 
-    let parts: [(&str, Part); 4] = [
-        ("cases", cases::run),
-        ("overhead", cost::overhead),
-        ("stream", |_| cost::stream()),
-        ("search", |_| search::run()),
-    ];
+    let parts: [(&str, Part); 3] =
+        [("cases", cases::run), ("overhead", cost::overhead), ("stream", |_| cost::stream())];
     if named("record") {
         peers.into_iter().for_each(record::traces);
         return ExitCode::SUCCESS;

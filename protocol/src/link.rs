@@ -1,7 +1,9 @@
 //! The worker link: JSON lines on a worker's standard input and output.
 //!
-//! Any program may speak the public half. The native worker also uses `next` and `turn`, because
-//! the supervisor holds its transcript and calls the model for it.
+//! Any program may speak the public half. The native worker uses the rest, because the supervisor
+//! holds its transcript, calls the model for it and keeps the shared code index.
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,6 +29,26 @@ pub enum ToWorker {
     Abort,
     /// The answer to [`FromWorker::Next`].
     Turn(Turn),
+    /// The answer to [`FromWorker::Index`]. There may be nothing at `shared`.
+    #[serde(rename_all = "camelCase")]
+    Indexed {
+        shared: PathBuf,
+        can_embed: bool,
+    },
+    /// The answer to [`FromWorker::Embed`]: a vector for each text, or why there are none.
+    Embedded {
+        vectors: Result<Vec<Vec<f32>>, String>,
+    },
+    /// In place of a task: write the project's index to `draft`, unless `shared` is up to date.
+    Index {
+        shared: PathBuf,
+        draft: PathBuf,
+    },
+    /// In place of a task: end with what `search_code` finds.
+    Search {
+        shared: PathBuf,
+        query: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +60,9 @@ pub struct Assignment {
     pub prompt: String,
     /// Nothing that this task writes is kept.
     pub read_only: bool,
+    /// The native worker may start language servers.
+    #[serde(default)]
+    pub diagnostics: bool,
     /// The foreign agent that ganger's worker is to run in place of its own loop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Box<Agent>>,
@@ -113,6 +138,11 @@ pub enum FromWorker {
     Next {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         nudge: Option<String>,
+    },
+    /// Asks for the shared code index to be brought up to date.
+    Index,
+    Embed {
+        texts: Vec<String>,
     },
     /// The first is final.
     End(End),

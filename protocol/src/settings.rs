@@ -174,6 +174,8 @@ settings! {
     planner_model: Names, Run, Endpoint;
     /// The model that reviews, if not `model`
     reviewer_model: Names, Task, Endpoint;
+    /// The model that ranks code by meaning, for `search_code`
+    embedding_model: String, Run, Endpoint;
     /// The endpoint of `model`, with its /v1
     base_url: String, Run, Endpoint;
     /// The endpoint's format: chat, messages or responses
@@ -222,6 +224,8 @@ settings! {
     /// Land on this new branch, one commit for each task, and leave the working tree alone
     branch: String, Run, Harmless;
 
+    /// Tell an agent of the errors that a language server finds in its edits
+    diagnostics: bool = true, Task, Harmless;
     /// Time for one attempt
     timeout: Duration = Duration::from_mins(60), Task, Ceiling;
     /// Silence from a model, or from an agent with no tool running

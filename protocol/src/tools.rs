@@ -13,6 +13,10 @@ pub enum Tool {
     ListDir,
     GlobFiles,
     GrepCode,
+    SearchCode,
+    RepoMap,
+    DocumentSymbols,
+    CreateProject,
     ExecuteCommand,
     BackgroundJob,
     CopySkillResource,
@@ -32,13 +36,17 @@ struct Spec {
 const PATH: Parameter = ("path", "string", "");
 
 impl Tool {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 14] = [
         Self::ReadFile,
         Self::WriteFile,
         Self::EditFile,
         Self::ListDir,
         Self::GlobFiles,
         Self::GrepCode,
+        Self::SearchCode,
+        Self::RepoMap,
+        Self::DocumentSymbols,
+        Self::CreateProject,
         Self::ExecuteCommand,
         Self::BackgroundJob,
         Self::CopySkillResource,
@@ -56,14 +64,10 @@ impl Tool {
     /// It cannot change a file.
     pub fn read_only(self) -> bool {
         match self {
-            Self::ReadFile | Self::ListDir | Self::GlobFiles | Self::GrepCode | Self::GiveUp => {
-                true
-            }
-            Self::WriteFile
-            | Self::EditFile
-            | Self::ExecuteCommand
-            | Self::BackgroundJob
-            | Self::CopySkillResource => false,
+            Self::ReadFile | Self::ListDir | Self::GlobFiles | Self::GrepCode => true,
+            Self::SearchCode | Self::RepoMap | Self::DocumentSymbols | Self::GiveUp => true,
+            Self::WriteFile | Self::EditFile | Self::CreateProject => false,
+            Self::ExecuteCommand | Self::BackgroundJob | Self::CopySkillResource => false,
         }
     }
 
@@ -123,6 +127,30 @@ impl Tool {
                     ignored files unless path names them.",
                 required: &[("pattern", "string", "")],
                 optional: &[PATH, ("glob", "string", ""), ("context", "integer", "Lines around")],
+            },
+            Self::SearchCode => Spec {
+                name: "search_code",
+                description: "Find a name's definitions or uses, exact text, or code by topic.",
+                required: &[("query", "string", "")],
+                optional: &[("mode", "string", "auto|symbol|references|text|semantic")],
+            },
+            Self::RepoMap => Spec {
+                name: "repo_map",
+                description: "List the most used definitions, by file.",
+                required: &[],
+                optional: &[PATH, ("tokens", "integer", "")],
+            },
+            Self::DocumentSymbols => Spec {
+                name: "document_symbols",
+                description: "Outline a source file.",
+                required: &[PATH],
+                optional: &[],
+            },
+            Self::CreateProject => Spec {
+                name: "create_project",
+                description: "Scaffold a new project.",
+                required: &[("kind", "string", "rust|python|node|go")],
+                optional: &[PATH],
             },
             Self::ExecuteCommand => Spec {
                 name: "execute_command",
@@ -198,6 +226,48 @@ pub struct GrepCode {
 }
 
 #[derive(Debug, Deserialize)]
+pub struct SearchCode {
+    pub query: String,
+    pub mode: Option<SearchMode>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchMode {
+    Auto,
+    Symbol,
+    References,
+    Text,
+    Semantic,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct RepoMap {
+    pub path: Option<String>,
+    pub tokens: Option<usize>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct DocumentSymbols {
+    pub path: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct CreateProject {
+    pub kind: ProjectKind,
+    pub path: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProjectKind {
+    Rust,
+    Python,
+    Node,
+    Go,
+}
+
+#[derive(Debug, Deserialize)]
 pub struct ExecuteCommand {
     pub command: String,
     /// In seconds.
@@ -236,6 +306,6 @@ mod tests {
             }})
         });
         let size = json!(offered).to_string().len();
-        assert!(size < 4100, "{size} bytes");
+        assert!(size < 4400, "{size} bytes");
     }
 }

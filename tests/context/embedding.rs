@@ -7,20 +7,26 @@ use ganger_runtime::{Access, Approval, Context, Host, Operator, Order, Oversight
 
 use super::*;
 
-fn ask(project: &Project, model: &Model, flags: Value, prompt: &str, context: Context) {
-    let variables = ["PATH", "GANGER_API_KEY"].map(|it| (it.into(), project.env(it).unwrap()));
+/// A runtime on the project's own folders, and its bare context.
+pub(crate) fn embed(project: &Project) -> (Runtime, Context) {
+    let variables = ["PATH", "GANGER_API_KEY"].map(|it| Some((it.into(), project.env(it)?)));
     let folder = |folder: &Folder| std::fs::canonicalize(folder.path("")).unwrap();
     let runtime = Runtime::new(Host {
         binary: project.binary(),
         state: folder(&project.state),
         config: folder(&project.state),
         home: folder(&project.home),
-        env: variables.into(),
+        env: variables.into_iter().flatten().collect(),
     });
+    (runtime, Context { project: folder(project), ..Context::default() })
+}
+
+fn ask(project: &Project, model: &Model, flags: Value, prompt: &str, context: Context) {
+    let (runtime, Context { project, .. }) = embed(project);
     let settings =
         json!({"model": "openai-compatible/m", "base-url": model.url(), "review": false});
     let [settings, flags] = [settings, flags].map(|it| serde_json::from_value(it).unwrap());
-    let context = Context { project: folder(project), settings, flags, ..context };
+    let context = Context { project, settings, flags, ..context };
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let outcome = tokio.block_on(async {
         let run = runtime.start(Order::Ask(prompt.into()), context, |_: &_, _: &_| {}).await;

@@ -1,18 +1,24 @@
 //! The native worker's tools, and how it notices that it is stuck.
 
 mod editing;
+mod jobs;
+mod ledger;
 mod loops;
 mod paths;
 mod reading;
+mod scaffold;
 mod shell;
 
 use ganger_testkit::*;
 
-const ONCE: [&str; 3] = ["--no-review", "--retries", "0"];
+pub(crate) const ONCE: [&str; 3] = ["--no-review", "--retries", "0"];
 
 /// Has an agent take these steps, and returns the `tool_end` of each call in the order of calling.
 #[track_caller]
-fn results<const N: usize>(project: &Project, steps: impl Into<Vec<Reply>>) -> [Event; N] {
+pub(crate) fn results<const N: usize>(
+    project: &Project,
+    steps: impl Into<Vec<Reply>>,
+) -> [Event; N] {
     project.agent(steps);
     let run = project.ask(&ONCE);
     run.ended("unverified");
@@ -24,13 +30,13 @@ fn results<const N: usize>(project: &Project, steps: impl Into<Vec<Reply>>) -> [
 
 /// The output of a call that must have succeeded.
 #[track_caller]
-fn output(end: &Event) -> &str {
+pub(crate) fn output(end: &Event) -> &str {
     end.has(json!({"ok": true})).text("output")
 }
 
 /// The output of a call that must have failed.
 #[track_caller]
-fn failure(end: &Event) -> &str {
+pub(crate) fn failure(end: &Event) -> &str {
     end.has(json!({"ok": false})).text("output")
 }
 

@@ -5,11 +5,15 @@
 
 mod adapters;
 mod clip;
+mod diagnostics;
+mod index;
 mod link;
 mod native;
 mod process;
 mod tools;
+mod walk;
 
+use std::env::current_dir;
 use std::io;
 use std::process::ExitCode;
 
@@ -27,11 +31,18 @@ pub fn main() -> ExitCode {
 
 fn work() -> io::Result<()> {
     link::seal()?;
-    let ToWorker::Task(task) = link::receive()? else {
-        return Err(io::Error::other("the first line on the link was not a task"));
+    let end = match link::receive()? {
+        ToWorker::Task(task) => match &task.agent {
+            Some(agent) => adapters::run(&task, agent)?,
+            None => return native::serve(task),
+        },
+        ToWorker::Index { shared, draft } => ending(index::build(current_dir()?, &shared, &draft)),
+        ToWorker::Search { shared, query } => ending(tools::search(current_dir()?, &shared, query)),
+        _ => return Err(io::Error::other("the first line on the link was not a task")),
     };
-    match &task.agent {
-        Some(agent) => link::send(&FromWorker::End(adapters::run(&task, agent)?)),
-        None => native::serve(task),
-    }
+    link::send(&FromWorker::End(end))
+}
+
+fn ending(outcome: tools::Outcome) -> End {
+    outcome.map_or_else(|why| End::because(StopReason::Error, why.into_text()), End::stop)
 }

@@ -39,6 +39,8 @@ pub enum Error {
     Workspace(#[from] ganger_workspace::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error("the code index failed: {0}")]
+    Index(std::io::Error),
 
     #[error(
         "run {0} has succeeded, so there is nothing to resume; `ganger apply` lands work that it still holds"

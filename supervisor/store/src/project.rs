@@ -71,6 +71,11 @@ impl Project {
         &self.dir
     }
 
+    /// The folder of its code index, which goes when its last run does.
+    pub fn index(&self) -> PathBuf {
+        self.dir.join("shared/index")
+    }
+
     /// Oldest first.
     pub fn runs(&self) -> Result<Vec<RunDir>, StoreError> {
         Ok(children(&self.dir.join("runs"))?.into_iter().map(RunDir::new).collect())

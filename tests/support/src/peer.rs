@@ -26,6 +26,8 @@ impl Peer {
     pub const CODEX: Self = Self::new("codex", "codex", "@openai/codex", "0.177.4");
     pub const CLAUDE: Self = Self::new("claude", "claude", "@anthropic-ai/claude-code", "2.1.358");
     pub const OPENCODE: Self = Self::new("opencode", "opencode", "opencode-ai", "1.19.5");
+    /// No agent, but a language server that is fetched in the same way.
+    pub const PYRIGHT: Self = Self::new("pyright", "pyright-langserver", "pyright", "1.1.414");
 
     const fn new(
         name: &'static str,

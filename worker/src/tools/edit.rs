@@ -2,6 +2,8 @@
 //!
 //! A model is shown neither carriage returns nor a byte order mark, so an edit keeps them for it.
 
+use std::path::PathBuf;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ganger_protocol::link::Attachment;
 use ganger_protocol::tools::{CopySkillResource, EditFile, WriteFile};
@@ -11,7 +13,18 @@ use super::files::{self, BOM, Files, MAX_MEGABYTES};
 use super::project::Project;
 use super::{Failure, Outcome, fail};
 
-pub(super) fn write_file(project: &Project, files: &Files, args: WriteFile) -> Outcome {
+pub(super) struct Written {
+    pub(super) summary: String,
+    pub(super) path: PathBuf,
+    pub(super) old: Vec<u8>,
+    pub(super) new: Vec<u8>,
+}
+
+pub(super) fn write_file(
+    project: &Project,
+    files: &Files,
+    args: WriteFile,
+) -> Result<Written, Failure> {
     let WriteFile { path, mut content } = args;
     if path.ends_with('/') {
         return fail(format!("{path} names a folder, not a file."));
@@ -19,7 +32,8 @@ pub(super) fn write_file(project: &Project, files: &Files, args: WriteFile) -> O
     let place = project.locate(&path)?;
     let Some(old) = files.before_write(&place)? else {
         files.write(&place, None, content.as_bytes())?;
-        return Ok(format!("Created {path}."));
+        let summary = format!("Created {path}.");
+        return Ok(Written { summary, path: place.path, old: Vec::new(), new: content.into() });
     };
     if content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(&old.bytes).is_err() {
         return fail(format!("{path} holds bytes that are not UTF-8. edit_file keeps them."));
@@ -34,10 +48,15 @@ pub(super) fn write_file(project: &Project, files: &Files, args: WriteFile) -> O
         content.insert(0, '\u{FEFF}');
     }
     files.write(&place, Some(&old), content.as_bytes())?;
-    Ok(format!("Replaced {path}{kept}."))
+    let summary = format!("Replaced {path}{kept}.");
+    Ok(Written { summary, path: place.path, old: old.bytes, new: content.into() })
 }
 
-pub(super) fn edit_file(project: &Project, files: &Files, args: EditFile) -> Outcome {
+pub(super) fn edit_file(
+    project: &Project,
+    files: &Files,
+    args: EditFile,
+) -> Result<Written, Failure> {
     let place = project.locate(&args.path)?;
     let Some(old) = files.before_write(&place)? else {
         return fail(format!("{} does not exist. write_file creates files.", args.path));
@@ -53,7 +72,8 @@ pub(super) fn edit_file(project: &Project, files: &Files, args: EditFile) -> Out
         return fail("new_text is the same as old_text, so nothing changed.");
     }
     files.write(&place, Some(&old), &new)?;
-    Ok(format!("Edited {} at {}.", args.path, text.lines_of(&starts)))
+    let summary = format!("Edited {} at {}.", args.path, text.lines_of(&starts));
+    Ok(Written { summary, path: place.path, old: old.bytes, new })
 }
 
 pub(super) fn copy_skill_resource(

@@ -95,7 +95,7 @@ pub(super) fn digest(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
-fn load(path: &Path) -> io::Result<Content> {
+pub(super) fn load(path: &Path) -> io::Result<Content> {
     // The type comes first, because opening a FIFO blocks.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {

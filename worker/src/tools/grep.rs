@@ -9,10 +9,10 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::DirEntry;
 
-use super::Outcome;
 use super::project::Project;
-use super::walk::{self, Found};
+use super::{Failure, Outcome};
 use crate::clip;
+use crate::walk::{self, Found};
 
 const LINES_PER_FILE: usize = 200;
 const LINE_WIDTH: usize = 300;
@@ -20,6 +20,10 @@ const MAX_CONTEXT: usize = 50;
 const LONGEST_LINE: usize = 32 << 20;
 
 pub(super) fn grep_code(project: &Project, args: GrepCode) -> Outcome {
+    Ok(matches(project, args)?.unwrap_or_else(|| "No line matches.".into()))
+}
+
+pub(super) fn matches(project: &Project, args: GrepCode) -> Result<Option<String>, Failure> {
     let place = project.locate(args.path.as_deref().unwrap_or("."))?;
     place.path.metadata().map_err(|error| place.failure(error))?;
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(walk::glob).transpose()?;
@@ -52,7 +56,7 @@ pub(super) fn grep_code(project: &Project, args: GrepCode) -> Outcome {
             Some(hits.found).filter(|found| !found.lines.is_empty())
         }
     });
-    Ok(found.unwrap_or_else(|| "No line matches.".into()))
+    Ok(found)
 }
 
 /// Writes one file's matches as `path:12:text`, and the lines around them as `path-13-text`.

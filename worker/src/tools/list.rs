@@ -6,8 +6,8 @@ use std::path::Path;
 use ganger_protocol::tools::{GlobFiles, ListDir};
 
 use super::project::Project;
-use super::walk::{self, Found};
 use super::{Failure, Outcome};
+use crate::walk::{self, Found};
 
 const MAX_ENTRIES: usize = 500;
 

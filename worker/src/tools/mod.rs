@@ -7,10 +7,11 @@ mod grep;
 mod jobs;
 mod ledger;
 mod list;
+mod navigation;
 mod project;
 mod read;
+mod scaffold;
 mod shell;
-mod walk;
 
 use std::io;
 
@@ -21,8 +22,13 @@ use serde_json::Value;
 
 use files::Files;
 use ledger::Ledger;
+use navigation::Navigator;
+pub(crate) use navigation::search;
 use project::Project;
 use shell::Shell;
+
+use crate::diagnostics::Diagnostics;
+use crate::walk;
 
 /// What the model is told. A failure is a result like any other, and ends nothing.
 pub(crate) type Outcome = Result<String, Failure>;
@@ -61,6 +67,8 @@ pub(crate) struct Tools {
     files: Files,
     ledger: Ledger,
     shell: Shell,
+    navigator: Navigator,
+    diagnostics: Option<Diagnostics>,
     read_only: bool,
 }
 
@@ -72,12 +80,15 @@ impl Tools {
             files: Files::default(),
             ledger: Ledger::default(),
             shell: Shell::default(),
+            navigator: Navigator::default(),
+            diagnostics: None,
             read_only: true,
         })
     }
 
     pub(crate) fn take_up(&mut self, task: &Assignment) {
         self.read_only = task.read_only;
+        self.diagnostics = task.diagnostics.then(|| self.diagnostics.take().unwrap_or_default());
         self.forget_what_was_sent();
     }
 
@@ -86,28 +97,43 @@ impl Tools {
     }
 
     pub(crate) fn call(&self, call: &Call) -> Outcome {
-        let Self { project, files, ledger, shell, read_only } = self;
+        let Self { project, files, ledger, shell, navigator, read_only, .. } = self;
         let Call { id, tool: name, args, attachment, .. } = call;
         let Some(tool) = Tool::named(name) else {
             return fail(format!("There is no tool named {name}."));
         };
         match tool {
-            Tool::WriteFile | Tool::EditFile | Tool::CopySkillResource if *read_only => {
+            Tool::WriteFile | Tool::EditFile | Tool::CopySkillResource | Tool::CreateProject
+                if *read_only =>
+            {
                 fail("This task is read-only.")
             }
             Tool::ReadFile => read::read_file(project, files, ledger, id, parse(args)?),
-            Tool::WriteFile => edit::write_file(project, files, parse(args)?),
-            Tool::EditFile => edit::edit_file(project, files, parse(args)?),
+            Tool::WriteFile => Ok(self.diagnose(edit::write_file(project, files, parse(args)?)?)),
+            Tool::EditFile => Ok(self.diagnose(edit::edit_file(project, files, parse(args)?)?)),
             Tool::ListDir => list::list_dir(project, parse(args)?),
             Tool::GlobFiles => list::glob_files(project, parse(args)?),
             Tool::GrepCode => grep::grep_code(project, parse(args)?),
-            Tool::ExecuteCommand => shell.execute_command(parse(args)?),
+            Tool::SearchCode => navigator.search_code(project, parse(args)?),
+            Tool::RepoMap => navigator.repo_map(project, parse(args)?),
+            Tool::DocumentSymbols => navigation::document_symbols(project, parse(args)?),
+            Tool::CreateProject => scaffold::create_project(project, parse(args)?),
+            Tool::ExecuteCommand => {
+                let output = shell.execute_command(parse(args)?)?;
+                Ok(output
+                    + &self.diagnostics.as_ref().map(Diagnostics::overdue).unwrap_or_default())
+            }
             Tool::BackgroundJob => shell.jobs.background_job(parse(args)?),
             Tool::CopySkillResource => {
                 edit::copy_skill_resource(project, attachment.as_ref(), parse(args)?)
             }
             Tool::GiveUp => Ok(parse::<GiveUp>(args)?.reason),
         }
+    }
+
+    fn diagnose(&self, edit::Written { summary, path, old, new }: edit::Written) -> String {
+        let Some(diagnostics) = &self.diagnostics else { return summary };
+        summary + &diagnostics.after_edit(self.project.root(), &path, &old, &new)
     }
 }
 

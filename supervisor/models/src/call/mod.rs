@@ -1,6 +1,7 @@
 //! One request to a provider and its answer, for the native worker and for agents alike.
 
 mod body;
+mod embed;
 mod gauge;
 mod request;
 mod tab;
@@ -136,9 +137,9 @@ impl Call {
 }
 
 async fn send(tab: &mut Tab, silence: Duration) -> Result<Response, Fault> {
-    let (request, url) = (&tab.request, tab.request.model.url(tab.request.wire));
-    let client = tab.session.gateway().client(url).inspect_err(|_| tab.free = true)?;
-    let post = client.post(url.clone()).headers(request.all_headers());
+    let (request, url) = (&tab.request, tab.request.url());
+    let client = tab.session.gateway().client(&url).inspect_err(|_| tab.free = true)?;
+    let post = client.post(url).headers(request.all_headers());
     let sending = timeout(silence, post.body(request.body(tab.output)).send());
     let response = sending.await.map_err(|_| body::silent(silence))?.map_err(|error| {
         if !error.is_connect() {

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use ganger_protocol::value::Wire;
+use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 
 use crate::Model;
@@ -25,6 +26,7 @@ pub(crate) struct Request {
     /// Those whose stand-ins are in `json`.
     pub images: Vec<Shown>,
     pub streams: bool,
+    pub embeds: bool,
     pub keep: Keep,
     pub headers: HeaderMap,
 }
@@ -40,6 +42,7 @@ impl Request {
             hidden_tokens: 0,
             images: Vec::new(),
             streams: true,
+            embeds: false,
             keep: Keep::Content,
             headers: HeaderMap::new(),
         }
@@ -49,7 +52,22 @@ impl Request {
         Self { most, ..self }
     }
 
+    pub(super) fn for_embeddings(self) -> Self {
+        Self { embeds: true, streams: false, most: 0, least: 0, ..self }
+    }
+
+    pub(super) fn url(&self) -> Url {
+        let mut url = self.model.url(self.wire).clone();
+        if self.embeds {
+            url.set_path(&url.path().replace(wire::path(self.wire), "/embeddings"));
+        }
+        url
+    }
+
     pub(super) fn body(&self, output: u64) -> Vec<u8> {
+        if self.embeds {
+            return self.json.to_vec();
+        }
         let limit = format!("{{\"{}\":{output},", wire::limit_field(&self.model, self.wire));
         let body = [limit.as_bytes(), &self.json[1..]].concat();
         self.images.iter().fold(body, |body, Shown { image, stand_in }| {

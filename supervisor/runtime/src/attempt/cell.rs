@@ -29,6 +29,13 @@ pub(super) struct Pipes {
     pub(super) stderr: Option<Receiver>,
 }
 
+impl Pipes {
+    pub(super) fn of(confined: &mut Confined) -> Self {
+        let Confined { stdin, stdout, stderr, .. } = confined;
+        Self { stdin: stdin.take(), stdout: stdout.take(), stderr: stderr.take() }
+    }
+}
+
 pub(super) struct Cell {
     confined: Confined,
     doors: Vec<(Doorway, Service)>,
@@ -124,12 +131,8 @@ impl Attempt<'_> {
             ..Spec::new(program, view)
         };
         let mut confined = self.site.sandbox.spawn(spec).await?;
-        let (stdin, stdout, stderr) =
-            (confined.stdin.take(), confined.stdout.take(), confined.stderr.take());
-        Ok((
-            Cell { confined, doors, gateway_url, courtesy: Duration::ZERO },
-            Pipes { stdin, stdout, stderr },
-        ))
+        let pipes = Pipes::of(&mut confined);
+        Ok((Cell { confined, doors, gateway_url, courtesy: Duration::ZERO }, pipes))
     }
 
     fn proxy(&self) -> Proxy {

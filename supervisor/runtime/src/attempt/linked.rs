@@ -91,6 +91,7 @@ impl Attempt<'_> {
         self.reporter.emit(match message {
             FromWorker::End(end) => return Some(end),
             FromWorker::Next { .. } | FromWorker::Image { .. } => return None,
+            FromWorker::Index | FromWorker::Embed { .. } => return None,
             FromWorker::Message { text } => Kind::Message { text },
             FromWorker::Denied(denied) => Kind::Denied(denied),
             FromWorker::ToolStart(call) => {
@@ -128,6 +129,7 @@ impl Attempt<'_> {
             attempt: origin.attempt.unwrap_or(1),
             prompt,
             read_only,
+            diagnostics: self.settings.diagnostics(),
             agent: None,
         }
     }

@@ -4,6 +4,7 @@
 mod cell;
 mod command;
 mod conversation;
+mod index;
 mod link;
 mod linked;
 mod native;

@@ -37,7 +37,8 @@ impl Attempt<'_> {
         sitting: &mut Sitting<'_>,
     ) -> Result<Ending, SetupError> {
         let hidden = view.hidden.clone();
-        let (cell, pipes) = self.confine(Program::Worker, view, Stdio::Link, None).await?;
+        let (cell, pipes) =
+            self.confine(Program::Worker, self.with_index(view), Stdio::Link, None).await?;
         let mut link = Link::new(pipes, self.walls.max_output);
         let fate = self.watch(cell, self.serve(&mut link, sitting, &hidden)).await;
         self.journal(sitting);
@@ -96,6 +97,8 @@ impl Server<'_, '_> {
                 FromWorker::ToolStart(call) => reporter.emit(Kind::ToolStart(call)),
                 FromWorker::Denied(denied) => reporter.emit(Kind::Denied(denied)),
                 FromWorker::Message { text } => reporter.emit(Kind::Message { text }),
+                FromWorker::Index => link.send(&self.attempt.index().await),
+                FromWorker::Embed { texts } => link.send(&self.attempt.embed(&texts).await),
                 FromWorker::End(end) => return Some(end.into()),
             }
         }

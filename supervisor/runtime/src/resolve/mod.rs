@@ -101,6 +101,12 @@ impl Resolver {
         Ok(self.models(self.settings.planner_model.as_ref().or(self.settings.model.as_ref()))?)
     }
 
+    /// Empty if none is set.
+    pub(crate) fn embedder(&self) -> Result<Vec<Model>, Error> {
+        let names = self.settings.embedding_model.clone().map(|name| Names(vec![name]));
+        Ok(names.map_or(Ok(Vec::new()), |names| self.models(Some(&names)))?)
+    }
+
     /// Refuses now what would refuse every task that a planner could make.
     pub(crate) fn rehearse_planning(&self) -> Result<(), Error> {
         self.planner()?;
@@ -142,6 +148,9 @@ impl Resolver {
             walls,
             schema,
         };
+        if let Work::Prompt(_) = task.work {
+            self.embedder()?;
+        }
         self.keep_keys_out(&spec.settings)?;
         Ok(spec)
     }

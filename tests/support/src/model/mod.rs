@@ -1,6 +1,7 @@
 //! A model server on loopback whose every reply is scripted.
 
 mod cast;
+mod embedder;
 mod http;
 mod reply;
 mod request;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 pub use cast::{Cast, in_order};
+pub use embedder::Embedder;
 pub use reply::*;
 pub use request::{Request, Role};
 pub use wire::Wire;

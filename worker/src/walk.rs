@@ -15,35 +15,39 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 20_000;
 
 /// As in `.gitignore`, a glob with no slash matches at any depth.
-pub(super) fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
+pub(crate) fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
     let depth = if pattern.contains('/') { "" } else { "**/" };
     let pattern = format!("{depth}{}", pattern.trim_start_matches("./"));
     Ok(GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher())
 }
 
 /// What one file adds to a result.
-pub(super) struct Found {
-    pub(super) lines: Vec<String>,
+pub(crate) struct Found {
+    pub(crate) lines: Vec<String>,
     /// Further lines, which were only counted.
-    pub(super) more: usize,
+    pub(crate) more: usize,
 }
 
 /// Gives each thread an examiner, and joins what they find in order of path, up to a cap.
 /// `None` if that is nothing.
-pub(super) fn gather<E>(base: &Path, examiner: impl Fn() -> E) -> Option<String>
+pub(crate) fn gather<E>(base: &Path, examiner: impl Fn() -> E) -> Option<String>
 where
     E: FnMut(&DirEntry) -> Option<Found> + Send,
 {
     let results = Mutex::new(Results::default());
-    let finished = each_file(base, || {
-        let (mut examine, results) = (examiner(), &results);
-        move |entry: DirEntry| {
-            if let Some(found) = examine(&entry) {
-                let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
-                results.add(entry.into_path(), found);
+    let finished = each_file(
+        base,
+        |_| false,
+        || {
+            let (mut examine, results) = (examiner(), &results);
+            move |entry: DirEntry| {
+                if let Some(found) = examine(&entry) {
+                    let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
+                    results.add(entry.into_path(), found);
+                }
             }
-        }
-    });
+        },
+    );
     let mut text = results.into_inner().unwrap_or_else(PoisonError::into_inner).into_text();
     if !finished {
         text += "[The search ran out of time. Narrow it.]\n";
@@ -52,24 +56,35 @@ where
 }
 
 /// A number that changes when any file under `base` does, ignored ones aside.
-pub(super) fn fingerprint(base: &Path) -> u64 {
+pub(crate) fn fingerprint(base: &Path) -> u64 {
     let sum = AtomicU64::new(0);
-    each_file(base, || {
-        |entry: DirEntry| {
-            let state = entry.metadata().ok().map(|m| (m.len(), m.ctime(), m.ctime_nsec()));
-            let hasher = BuildHasherDefault::<DefaultHasher>::default();
-            sum.fetch_add(hasher.hash_one((entry.path(), state)), Relaxed);
-        }
-    });
+    each_file(
+        base,
+        |_| false,
+        || {
+            |entry: DirEntry| {
+                let state = entry.metadata().ok().map(|m| (m.len(), m.ctime(), m.ctime_nsec()));
+                let hasher = BuildHasherDefault::<DefaultHasher>::default();
+                sum.fetch_add(hasher.hash_one((entry.path(), state)), Relaxed);
+            }
+        },
+    );
     sum.into_inner()
 }
 
-/// Visits all but folders, ignored files and git's own. False if it ran out of time.
-fn each_file<V: FnMut(DirEntry) + Send>(base: &Path, visitor: impl Fn() -> V) -> bool {
+/// Visits all but folders, ignored files, git's own and what has a name to `skip`. False if it ran
+/// out of time.
+pub(crate) fn each_file<V: FnMut(DirEntry) + Send>(
+    base: &Path,
+    skip: fn(&[u8]) -> bool,
+    visitor: impl Fn() -> V,
+) -> bool {
     let deadline = Instant::now() + PATIENCE;
     let finished = &AtomicBool::new(true);
     let mut walk = WalkBuilder::new(base);
-    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    walk.hidden(false).require_git(false).filter_entry(move |entry| {
+        entry.file_name() != ".git" && !skip(entry.file_name().as_encoded_bytes())
+    });
     walk.build_parallel().run(|| {
         let mut visit = visitor();
         Box::new(move |entry| {

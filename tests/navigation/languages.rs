@@ -1,0 +1,81 @@
+//! What counts as a definition in each language.
+
+use super::*;
+
+/// A file, and its outline.
+const SAMPLES: [(&str, &str, &str); 8] = [
+    (
+        "a.rs",
+        "mod other;\nstruct Cart;\nimpl<T> Pay for Cart<T> {\n    fn pay() {\n        let x = 1;\n    }\n}\n",
+        "2 struct Cart;\n3-7 impl<T> Pay for Cart<T>\n  4-6 fn pay()\n",
+    ),
+    (
+        "a.py",
+        "LIMIT = 3\nclass Cart:\n    @cached\n    def pay(self):\n        local = 1\na.b = 2\n",
+        "1 LIMIT = 3\n2-5 class Cart:\n  4-5 def pay(self):\n",
+    ),
+    (
+        "a.js",
+        "const {a} = b;\nconst view = () => <p/>;\nCart.prototype.pay = function () {};\nx.y = 1;\n",
+        "2 const view = () => <p/>;\n3 Cart.prototype.pay = function () {};\n",
+    ),
+    (
+        "a.ts",
+        "type Id = string;\nexport class Cart {\n  pay() { return <Id>x; }\n  size = 1;\n}\n",
+        "1 type Id = string;\n2-5 export class Cart\n  3 pay() { return <Id>x; }\n",
+    ),
+    (
+        "a.go",
+        "package a\ntype Cart interface {\n\tPay()\n}\nfunc (c *C) Pay() {\n\tvar x int\n}\n",
+        "2-4 type Cart interface\n  3 Pay()\n5-7 func (c *C) Pay()\n",
+    ),
+    (
+        "A.java",
+        "class Cart {\n  int size;\n  @Override\n  void pay() {}\n}\n",
+        "1-5 class Cart\n  2 int size;\n  4 void pay() {}\n",
+    ),
+    (
+        "a.c",
+        "#define MAX 3\nstruct cart {\n  int size;\n};\nstruct cart *pay(void);\nint\nmain() {\n}\n",
+        "1 #define MAX 3\n2-4 struct cart\n5 struct cart *pay(void);\n7-8 main()\n",
+    ),
+    (
+        "a.cpp",
+        "namespace shop {\nclass Cart {\n  ~Cart();\n};\nint &Cart::pay() {}\n}\n",
+        "1-6 namespace shop\n  2-4 class Cart\n    3 ~Cart();\n  5 int &Cart::pay() {}\n",
+    ),
+];
+
+#[test]
+fn each_language_is_outlined_and_indexed_however_its_files_were_saved() {
+    for save in [str::to_owned, |text: &str| format!("\u{FEFF}{}", text.replace('\n', "\r\n"))] {
+        let project = project!();
+        let outline = |(name, text, _)| {
+            project.write(name, save(text));
+            call("document_symbols", json!({"path": name}))
+        };
+        let steps = [&SAMPLES.map(outline)[..], &[search("symbol", "pay")]].concat();
+
+        let [outlines @ .., found] = results::<9>(&project, steps);
+
+        for ((name, _, expected), outline) in SAMPLES.iter().zip(&outlines) {
+            assert_eq!(output(outline), *expected, "{name}");
+            assert_contains!(output(&found), format!("{name}:"));
+        }
+    }
+}
+
+#[test]
+fn a_broken_file_gives_what_it_can_and_another_kind_is_refused() {
+    let project = project!();
+    project.write("half.py", b"def whole():\n    return '\xff'\n\ndef half(:\n");
+    project.write("notes.txt", "def not_code(): pass\n");
+    let outline = |path| call("document_symbols", json!({"path": path}));
+
+    let [half, notes, outside] =
+        results(&project, ["half.py", "notes.txt", "../a.py"].map(outline));
+
+    assert_contains!(output(&half), "1-2 def whole():");
+    assert_contains!(failure(&notes), "cannot be parsed");
+    assert_contains!(failure(&outside), "outside the project");
+}

@@ -1,0 +1,113 @@
+//! The languages that are parsed, and which of their syntax nodes define something.
+
+use std::path::Path;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Language {
+    Rust,
+    Python,
+    /// JavaScript too, of which this grammar takes a superset.
+    Tsx,
+    TypeScript,
+    Go,
+    Java,
+    C,
+    Cpp,
+    /// Code or prose with no grammar here. It has words, but no symbols.
+    Plain,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A definition whose inside is its own business.
+    Item,
+    /// A definition with members.
+    Scope,
+    /// A scope that adds members to what is defined elsewhere.
+    Extension,
+    /// A scope if it has a body, and otherwise only a use of the name.
+    ScopeWithBody,
+    /// An item if it declares a function, or assigns one.
+    ItemIfFunction,
+    /// It holds no definition, and may be large.
+    Skipped,
+}
+
+const PLAIN: &str =
+    "md rst rb php kt swift cs scala sh sql lua zig dart ex exs hs ml proto vue svelte";
+
+impl Language {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "rs" => Self::Rust,
+            "py" | "pyi" => Self::Python,
+            "js" | "jsx" | "mjs" | "cjs" | "tsx" => Self::Tsx,
+            "ts" | "mts" | "cts" => Self::TypeScript,
+            "go" => Self::Go,
+            "java" => Self::Java,
+            "c" => Self::C,
+            "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Self::Cpp,
+            other if PLAIN.split(' ').any(|plain| plain == other) => Self::Plain,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn grammar(self) -> Option<tree_sitter::Language> {
+        Some(tree_sitter::Language::new(match self {
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Go => tree_sitter_go::LANGUAGE,
+            Self::Java => tree_sitter_java::LANGUAGE,
+            Self::C => tree_sitter_c::LANGUAGE,
+            Self::Cpp => tree_sitter_cpp::LANGUAGE,
+            Self::Plain => return None,
+        }))
+    }
+
+    /// This stands in for tag queries, which take longer to compile than a refresh may.
+    pub(super) fn role(self, kind: &str) -> Option<Role> {
+        use Language::{C, Cpp, Go, Java, Python, Rust, Tsx, TypeScript};
+        Some(match (self, kind) {
+            (Rust, "mod_item") => Role::ScopeWithBody,
+            (Rust, "trait_item") => Role::Scope,
+            (Rust, "impl_item") => Role::Extension,
+            (Rust, "function_item" | "function_signature_item" | "macro_definition") => Role::Item,
+            (Rust, "struct_item" | "enum_item" | "union_item" | "type_item") => Role::Item,
+            (Rust, "const_item" | "static_item") => Role::Item,
+            (Rust, "token_tree" | "use_declaration") => Role::Skipped,
+
+            (Python, "class_definition") => Role::Scope,
+            (Python, "function_definition" | "assignment") => Role::Item,
+
+            (Tsx | TypeScript, kind) => match kind {
+                "class_declaration" | "abstract_class_declaration" | "class" => Role::Scope,
+                "interface_declaration" | "internal_module" => Role::Scope,
+                "function_declaration" | "generator_function_declaration" => Role::Item,
+                "method_definition" | "method_signature" | "function_signature" => Role::Item,
+                "abstract_method_signature" | "variable_declarator" => Role::Item,
+                "type_alias_declaration" | "enum_declaration" => Role::Item,
+                "assignment_expression" | "public_field_definition" => Role::ItemIfFunction,
+                _ => return None,
+            },
+
+            (Go, "type_spec") => Role::Scope,
+            (Go, "function_declaration" | "method_declaration" | "method_elem") => Role::Item,
+            (Go, "type_alias" | "const_spec" | "var_spec") => Role::Item,
+
+            (Java, "class_declaration" | "interface_declaration") => Role::Scope,
+            (Java, "enum_declaration" | "record_declaration") => Role::Scope,
+            (Java, "method_declaration" | "constructor_declaration") => Role::Item,
+            (Java, "annotation_type_declaration" | "field_declaration") => Role::Item,
+
+            (C | Cpp, "namespace_definition" | "type_definition") => Role::Scope,
+            (C | Cpp, "struct_specifier" | "class_specifier") => Role::ScopeWithBody,
+            (C | Cpp, "union_specifier" | "enum_specifier") => Role::ScopeWithBody,
+            (C | Cpp, "function_definition" | "alias_declaration" | "enumerator") => Role::Item,
+            (C | Cpp, "preproc_def" | "preproc_function_def" | "init_declarator") => Role::Item,
+            (C | Cpp, "declaration" | "field_declaration") => Role::ItemIfFunction,
+            _ => return None,
+        })
+    }
+}

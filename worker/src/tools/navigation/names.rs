@@ -1,0 +1,80 @@
+//! Where a name is defined, and where it is used.
+
+use std::path::Path;
+
+use super::{Findings, Lines, MAX_BYTES, is_sideline, span, within};
+use crate::index::{Index, Language, Syntax, Which, words};
+
+/// Exact names, or failing those, names that contain the query.
+pub(super) fn definitions(index: &Index, query: &str) -> Findings {
+    let (owner, name) = split(query);
+    let mut found = index.symbols(Which::Named(name))?;
+    if found.is_empty() {
+        found = index.symbols(Which::Containing(name))?;
+    }
+    found.sort_by_cached_key(|(file, symbol)| {
+        let path = index.files()[file].path.as_str();
+        (
+            symbol.name != name,
+            symbol.name.len(),
+            symbol.extends,
+            is_sideline(path),
+            path,
+            symbol.line,
+        )
+    });
+    let (mut listing, mut left) = (String::new(), found.len());
+    for symbols in found.chunk_by(|a, b| a.0 == b.0) {
+        let (path, text) = (&index.files()[&symbols[0].0].path, index.text(symbols[0].0));
+        let lines = Lines::of(&text);
+        for (_, symbol) in symbols {
+            if listing.len() >= MAX_BYTES {
+                return Ok(Some(format!("{listing}[{left} more left out. Narrow the search.]\n")));
+            }
+            left -= 1;
+            let (place, line) = (span(symbol.line, symbol.last_line), lines.show(symbol.line));
+            let entry = format!("{path}:{place}: {line}{}\n", within(&symbol.owner));
+            if entry.contains(owner) {
+                listing += &entry;
+            }
+        }
+    }
+    Ok(Some(listing).filter(|listing| !listing.is_empty()))
+}
+
+/// By name alone: it does not know which of two things of one name is meant.
+pub(super) fn references(index: &Index, query: &str) -> Findings {
+    let (_, name) = split(query);
+    let mut files = match words::key(name) {
+        Some(term) => index.holding(&term)?,
+        None => index.files().keys().copied().collect(),
+    };
+    let path_of = |file| index.files()[&file].path.as_str();
+    files.sort_by_cached_key(|&file| (is_sideline(path_of(file)), path_of(file)));
+    let mut listing = String::new();
+    for (done, &file) in files.iter().enumerate() {
+        let (path, text) = (path_of(file), index.text(file));
+        let language = Language::of(Path::new(path)).filter(|_| text.contains(name));
+        let Some(syntax) = language.and_then(|it| Syntax::parse(it, text.as_bytes())) else {
+            continue;
+        };
+        let (symbols, lines) = (syntax.symbols(), Lines::of(&text));
+        for line in syntax.uses(name) {
+            if listing.len() >= MAX_BYTES {
+                let left = files.len() - done;
+                return Ok(Some(format!("{listing}[There is more, in up to {left} files.]\n")));
+            }
+            let around = symbols.iter().rfind(|it| (it.line + 1..=it.last_line).contains(&line));
+            let around = within(around.map_or("", |symbol| &symbol.name));
+            listing += &format!("{path}:{line}: {}{around}\n", lines.show(line));
+        }
+    }
+    Ok(Some(listing).filter(|listing| !listing.is_empty()))
+}
+
+/// The last two parts of `shop::Basket::total()` or `Basket.total`.
+fn split(query: &str) -> (&str, &str) {
+    let mut parts = query.trim_end_matches("()").rsplit([':', '.']).filter(|it| !it.is_empty());
+    let name = parts.next().unwrap_or(query);
+    (parts.next().unwrap_or(""), name)
+}
