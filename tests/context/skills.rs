@@ -106,6 +106,7 @@ fn a_broken_skill_is_named_and_the_others_work() {
     let checked = project.ganger(&["skill", "validate"]);
     assert_eq!(checked.status(), 1);
     assert_contains!(checked.stderr(), "mute/SKILL.md", "`description`");
+    project.ganger(&["skill", "show", "mute"]).refused(&["`description`"]);
     assert_contains!(project.ganger(&["skill", "show", "tea"]).ok(), "BODY-OF-tea");
     let (run, last) = work(&project, PROMPT, &[], []);
     assert_contains!(run.event(json!({"type": "notice"})).text("text"), "mute/SKILL.md");
@@ -130,4 +131,18 @@ fn a_published_skill_validates_and_loads() {
     let (_, last) = work(&project, PROMPT, &[], steps);
     assert_contains!(last.results()[0], "playwright-cli open", "references/tracing.md");
     assert_contains!(last.results()[1], "# Tracing");
+}
+
+#[test]
+fn a_skill_ends_with_its_sitting_and_can_be_loaded_again() {
+    let project = project!();
+    project.state.write("skills/tea/SKILL.md", skill("tea", ""));
+    let model = project.agent([load("tea"), load("tea")]);
+    project.ask(&["--max-turns=1"]).ended_with("paused", 3);
+
+    project.ganger(&["resume", "--json", "--max-turns=9"]).ended("unverified");
+
+    let last = model.last(Role::Worker);
+    assert_contains!(last.results()[0], "Load it again");
+    assert_eq!(last.first_heard("BODY-OF-tea"), Some(2));
 }

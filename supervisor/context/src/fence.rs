@@ -54,7 +54,8 @@ impl Fence<'_> {
 
 /// `None` for what is not text.
 pub fn text(bytes: &[u8]) -> Option<String> {
-    Some(encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")).filter(|it| !it.contains('\0'))
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// What [`Fence::read`] gave, as text that says so if it is cut.

@@ -9,9 +9,10 @@ use crate::secrets::Secrets;
 const MAX_FACT: usize = 500;
 const MAX_RECALLED: usize = 8;
 
-/// Parts of the words by which people ask for something to be remembered.
-const CUES: &str = "remember|memor|keep in mind|forget|from now on|for future|for next time|\
-    记住|记下|记一下|记得|记忆|以后|記住|記得|記憶|覚え|기억|recuerd|lembr|souvien|retien|merk|запомн";
+/// How people ask for something to be remembered. Plain `memory` is not here: programs have that.
+const CUES: &str = "remember|memoriz|memoris|to memory|your memory|term memory|save_memory|\
+    keep in mind|from now on|for future|for next time|记住|记下|记一下|记忆|記住|記憶|覚えて|기억해|\
+    recuerda|lembre|souviens|retiens|merk dir|merke dir|запомни";
 
 /// A fact as it is kept: on one line, so that it cannot pass for anything else in a prompt.
 pub fn wording(text: &str, secrets: &Secrets) -> Result<String, String> {

@@ -39,7 +39,7 @@ impl Args {
     pub(crate) fn lines(self, here: &Here, look: Look) -> Result<Vec<String>> {
         let skills = here.runtime.skills(&here.project);
         let named = |name: &str| {
-            let hint = |why| Error::refused(format_args!("{why}; `ganger skill list` names them"));
+            let hint = |why| Error::refused(format_args!("{why}; see `ganger skill list`"));
             skills.get(name).map_err(hint)
         };
         let switch = |name: &str, on| {

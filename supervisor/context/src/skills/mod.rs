@@ -80,7 +80,13 @@ impl Skills {
     }
 
     pub fn get(&self, name: &str) -> Result<&Skill, String> {
-        self.by_name.get(name.trim()).ok_or_else(|| format!("there is no skill named `{name}`"))
+        let name = name.trim();
+        self.by_name.get(name).ok_or_else(|| {
+            match self.broken.iter().find(|(file, _)| file.ends_with(Path::new(name).join(FILE))) {
+                Some((file, why)) => format!("{}: {why}", file.display()),
+                None => format!("there is no skill named `{name}`"),
+            }
+        })
     }
 
     fn add(&mut self, skill: Skill) {
@@ -110,8 +116,9 @@ impl Skill {
             let why = format!("it is over {} KiB; move parts to other files", MAX_FILE >> 10);
             return Err(io::Error::other(why));
         }
-        let (text, name) = (fence::text(&bytes), folder.file_name().unwrap_or_default());
-        let manifest = Manifest::parse(&text.unwrap_or_default(), &name.to_string_lossy());
+        let text = fence::text(&bytes).ok_or_else(|| io::Error::other("it is not text"))?;
+        let manifest =
+            Manifest::parse(&text, &folder.file_name().unwrap_or_default().to_string_lossy());
         let folder = Some(fence.locate(folder)?);
         Ok(Self { manifest: manifest.map_err(io::Error::other)?, source, folder, on: true })
     }

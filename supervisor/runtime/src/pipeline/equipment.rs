@@ -20,6 +20,9 @@ use super::{Effect, Enclosure, Hook, Offer, ToolSpec, Toolbox};
 use crate::attempt::Toolset;
 use crate::{Context, Error, Host, Runtime};
 
+const AUTO_MEMORY: &str = "\nIf you learn something lasting about this project that its files do not \
+    plainly say, keep it with save_memory.\n";
+
 /// What the pipelines of one run share.
 pub(crate) struct Kit {
     pub(super) host: Arc<Host>,
@@ -104,6 +107,9 @@ impl Kit {
             for offer in toolbox.tools().await.into_iter().filter(|it| toolset.admits(it.effect)) {
                 equipment.add(offer, Runner::Toolbox(toolbox.clone()));
             }
+        }
+        if settings.auto_memory() && toolset.role().is_none() {
+            equipment.system += AUTO_MEMORY;
         }
         if settings.skills() {
             equipment.system += &skills::index(self.listed_skills(&equipment));

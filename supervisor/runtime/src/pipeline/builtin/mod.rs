@@ -33,7 +33,7 @@ impl Builtin {
             Self::WebFetch => ("web_fetch", "Read a web page as Markdown.", &["url"], OFFSET),
             Self::SaveMemory => (
                 "save_memory",
-                "Keep one lasting fact for later tasks here, or with global, in all projects.",
+                "If asked to, keep a fact for later tasks here; with global, in all projects.",
                 &["fact"],
                 Some(("global", "boolean")),
             ),
