@@ -23,6 +23,11 @@ pub(crate) enum Order {
     Stop {
         grace: Duration,
     },
+    /// This and the next come with a channel for the answer.
+    Census,
+    Dial {
+        port: u16,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

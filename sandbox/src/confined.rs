@@ -81,7 +81,7 @@ pub struct Confined {
     pub stdout: Option<Receiver>,
     pub stderr: Option<Receiver>,
     /// Also the lifeline: the keeper kills everything when this closes, however that comes about.
-    channel: AsyncChannel,
+    pub(crate) channel: AsyncChannel,
     /// A descriptor of its process, once it has sent one.
     launcher: Option<OwnedFd>,
     terminal: bool,

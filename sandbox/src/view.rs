@@ -17,6 +17,8 @@ pub struct View {
     /// Read-only places inside a mount, such as `.git/hooks` when working in place. Only
     /// namespaces can enforce these.
     pub frozen: Vec<PathBuf>,
+    /// Files inside a mount that show this text instead, read-only. Likewise.
+    pub covered: Vec<(PathBuf, String)>,
     /// An existing folder on disk, for the private home, temporary files and caches. It serves
     /// one sandbox at a time, and whoever made it deletes it.
     pub scratch: PathBuf,

@@ -17,7 +17,7 @@ use nix::unistd::Pid;
 use super::broker::Broker;
 use super::doors::Doors;
 use super::limits::Watch;
-use super::tree;
+use super::{inquiry, tree};
 use crate::blueprint::Order;
 use crate::channel::Channel;
 use crate::{Exit, Limit, sys};
@@ -70,13 +70,13 @@ impl Keeper<'_> {
             let ready = ready(sources.into_iter().chain(self.doors.listeners()), wake)?;
 
             if ready[0] {
-                let Some((Order::Stop { grace }, _)) = self.supervisor.receive()? else {
-                    return Ok(None);
-                };
-                grace_ends = Some(Instant::now().checked_add(grace).unwrap_or_else(Instant::now));
-                self.signal_all(libc::SIGTERM);
-                // A stopped process sees SIGTERM only once it runs again.
-                self.signal_all(libc::SIGCONT);
+                let Some((order, mut fds)) = self.supervisor.receive()? else { return Ok(None) };
+                match (order, fds.pop().map(Channel)) {
+                    (Order::Stop { grace }, _) => grace_ends = Some(self.ask_to_stop(grace)),
+                    (Order::Census, Some(asker)) => inquiry::census(self.doors, &asker),
+                    (Order::Dial { port }, Some(asker)) => inquiry::dial(port, &asker),
+                    _ => return Ok(None),
+                }
             }
             if ready[1] {
                 deaths.read_signal()?;
@@ -85,6 +85,14 @@ impl Keeper<'_> {
                 self.doors.admit(door);
             }
         }
+    }
+
+    /// Returns when the grace ends.
+    fn ask_to_stop(&self, grace: Duration) -> Instant {
+        self.signal_all(libc::SIGTERM);
+        // A stopped process sees SIGTERM only once it runs again.
+        self.signal_all(libc::SIGCONT);
+        Instant::now().checked_add(grace).unwrap_or_else(Instant::now)
     }
 
     /// Collects the dead, and says whether any process is left.

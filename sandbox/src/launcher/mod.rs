@@ -2,6 +2,7 @@
 
 mod broker;
 mod doors;
+mod inquiry;
 mod keeper;
 mod landlock;
 mod limits;

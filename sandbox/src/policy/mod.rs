@@ -134,4 +134,7 @@ fn mount(map: &mut Map, tier: Tier, view: &View) {
     for path in &view.frozen {
         map.freeze(path);
     }
+    for (path, text) in &view.covered {
+        map.set(path, Kind::Text(text.clone()));
+    }
 }
