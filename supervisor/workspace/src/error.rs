@@ -22,6 +22,8 @@ pub enum Error {
     Branch { name: String, why: String },
     #[error("this run has landed nothing, so there is nothing to undo")]
     NothingToUndo,
+    #[error("there is no snapshot {0}")]
+    NoSuchSnapshot(u64),
     #[error("could not read an attempt's changes: {cause}; its files are kept in {}", view.display())]
     Seal { view: PathBuf, cause: io::Error },
     #[error("could not {step}: {cause}")]

@@ -112,6 +112,9 @@ pub struct ViewId {
     pub(crate) snapshot: Id,
     /// Which copy of the pool it is, unless it is an overlay.
     pub(crate) copy: Option<usize>,
+    /// For the project itself: the number of the snapshot that was taken of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) in_place: Option<u64>,
 }
 
 impl ViewId {

@@ -21,6 +21,7 @@ mod store;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tree;
 mod view;
 mod workspace;
@@ -32,6 +33,7 @@ pub use handles::{ChangeSet, Setup, Start, Tree, ViewId};
 pub use landing::{CaughtUp, Landed, Landing, Report};
 pub use project::secrets::is_within_secret;
 pub use summary::{Changed, How, Summary};
+pub use timeline::{Snapshot, Timeline};
 pub use tree::Merge;
-pub use view::OpenView;
+pub use view::{Fence, OpenView};
 pub use workspace::{Options, Workspace};

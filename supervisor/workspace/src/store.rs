@@ -164,6 +164,22 @@ impl Store {
         Ok(Node::File(Blob { id, mode, size: bytes.len() as u64 }))
     }
 
+    /// Takes over a file of another store, under the same name.
+    pub(crate) fn adopt(&self, from: &Self, node: &Node) -> io::Result<()> {
+        let (Some(blob), folder) = (node.blob(), self.folder()?) else { return Ok(()) };
+        if !folder.has(&name(blob.id)) && from.link_into(blob, folder, &name(blob.id)).is_err() {
+            lock(&self.unsynced).insert(blob.id);
+            from.copy_into(blob, folder, &name(blob.id), None)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn keep_only(&self, wanted: &HashSet<Id>) -> io::Result<()> {
+        let ids = self.folder()?.names()?.into_iter();
+        let ids = ids.filter_map(|name| Id::try_from(name.into_string().ok()?).ok());
+        ids.filter(|id| !wanted.contains(id)).try_for_each(|id| self.folder()?.unlink(&name(id)))
+    }
+
     /// The same content with another mode.
     pub(crate) fn with_mode(&self, blob: Blob, mode: u32) -> io::Result<Node> {
         if blob.mode == mode {

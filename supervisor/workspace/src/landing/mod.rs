@@ -1,6 +1,7 @@
 //! Puts a tree's changes into the user's project, and takes them out again.
 
 mod ground;
+mod in_place;
 mod ledger;
 mod placement;
 mod transaction;

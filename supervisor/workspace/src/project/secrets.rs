@@ -17,7 +17,7 @@ pub(super) fn is_secret(dir: &Path, name: &OsStr) -> bool {
     }
 }
 
-pub(super) fn untracked(project: &Project, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+pub(crate) fn untracked(project: &Project, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let Some(repository) = project.repository.as_ref().filter(|_| !paths.is_empty()) else {
         return paths;
     };

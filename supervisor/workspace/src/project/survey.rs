@@ -20,6 +20,8 @@ pub(crate) struct Survey {
     pub secrets: Vec<PathBuf>,
     /// The folders of this repository and of those inside it.
     pub git_folders: Vec<PathBuf>,
+    /// The `.git` files that stand for such folders.
+    pub git_pointers: Vec<PathBuf>,
     /// Whether an overlay would fail to mount, or refuse writes that work outside.
     pub needs_copy: bool,
     /// How many more files' owners to look at. Every folder's is, but all files' would be too slow.
@@ -57,6 +59,7 @@ impl Survey {
             let mut whole = lock(&whole);
             whole.secrets.append(&mut part.secrets);
             whole.git_folders.append(&mut part.git_folders);
+            whole.git_pointers.append(&mut part.git_pointers);
             whole.needs_copy |= part.needs_copy;
         };
         thread::scope(|scope| {
@@ -78,8 +81,9 @@ impl Survey {
             if secrets::is_secret(dir, name) && !(is_dir && project.is_cache(&dir.join(name))) {
                 self.secrets.push(dir.join(name));
             }
-            if is_dir && name == OsStr::new(".git") {
-                self.git_folders.push(dir.join(name));
+            if name == OsStr::new(".git") {
+                let found = if is_dir { &mut self.git_folders } else { &mut self.git_pointers };
+                found.push(dir.join(name));
             } else if !is_dir && self.files_to_check > 0 {
                 self.files_to_check -= 1;
                 self.needs_copy |=

@@ -3,6 +3,8 @@
 mod base;
 mod classify;
 mod copy;
+mod fence;
+mod in_place;
 mod janitor;
 mod overlay;
 mod pool;
@@ -19,6 +21,7 @@ use std::{fs, io};
 use ganger_protocol::value::Tier;
 use ganger_sandbox::View;
 
+pub use self::fence::Fence;
 use self::janitor::Janitor;
 use self::seal::Purpose;
 use self::stack::{Mask, Stack};
@@ -53,6 +56,7 @@ pub struct OpenView {
     mounts: View,
     mask: Mask,
     snapshot: Arc<Snapshot>,
+    fence: Option<Arc<Fence>>,
     _open: Arc<()>,
 }
 
@@ -63,6 +67,11 @@ impl OpenView {
 
     pub fn mounts(&self) -> View {
         self.mounts.clone()
+    }
+
+    /// Only a view in place has one.
+    pub fn fence(&self) -> Option<Arc<Fence>> {
+        self.fence.clone()
     }
 
     #[cfg(test)]
@@ -112,9 +121,10 @@ impl Workspace {
     pub fn recover(&self, view: &ViewId, writes: &Globs) -> Result<Option<ChangeSet>> {
         let record = if self.store.has_record(view.id) {
             Some(view.id)
-        } else if view.boot.is_some()
-            && view.boot == self.boot()
-            && self.view_folder(view.id).exists()
+        } else if view.in_place.is_some()
+            || (view.boot.is_some()
+                && view.boot == self.boot()
+                && self.view_folder(view.id).exists())
         {
             let view =
                 ViewId { setup: view.setup.filter(|it| self.store.has_record(it.0)), ..*view };
@@ -142,8 +152,16 @@ impl Workspace {
         let opened = Time::now();
         let snapshot = self.snapshot(opened);
         let (setup, boot) = (start.setup, self.boot());
-        let mut id =
-            ViewId { id, start: carried, setup, opened, boot, snapshot: snapshot.id, copy: None };
+        let mut id = ViewId {
+            id,
+            start: carried,
+            setup,
+            opened,
+            boot,
+            snapshot: snapshot.id,
+            copy: None,
+            in_place: None,
+        };
         let stack = Stack::new(self, &id, &mask)?;
         let mut cwd = self.options.project.clone();
         let mounts = if self.options.tier == Tier::Namespaces && !survey.needs_copy {
@@ -157,7 +175,7 @@ impl Workspace {
         };
         let (readable, scratch) = (self.project.alternates(), folder.join("scratch"));
         let mounts = View { cwd, mounts, readable, scratch, ..View::default() };
-        Ok(OpenView { id, mounts, mask, snapshot, _open: open })
+        Ok(OpenView { id, mounts, mask, snapshot, fence: None, _open: open })
     }
 
     fn read_view(
@@ -167,6 +185,9 @@ impl Workspace {
         snapshot: &Snapshot,
         purpose: Purpose<'_>,
     ) -> Result<Option<Id>> {
+        if let Some(number) = view.in_place {
+            return step("list the turn's changes", || self.seal_in_place(view, number, mask));
+        }
         let stack = Stack::new(self, view, mask);
         stack
             .and_then(|stack| seal::seal(self, view, &stack, snapshot, purpose))
