@@ -9,6 +9,7 @@ mod models;
 mod navigation;
 mod network;
 mod team;
+mod threads;
 mod tools;
 mod verdicts;
 mod walls;

@@ -37,6 +37,18 @@ impl Session {
         Ok(request.with_output(output))
     }
 
+    /// Summarises all but the first and the latest round, however much room is left.
+    pub async fn compact_now(&self, transcript: &mut Transcript) -> Result<(), Fault> {
+        let (model, old) = (&self.terms().models[0], transcript.rounds().len().saturating_sub(2));
+        if old > 0 {
+            let room = (self.window(model).prompt_room() * BYTES_PER_TOKEN) as usize;
+            trim(transcript, old + 1, TRIMMED_BYTES);
+            let summary = self.summarise(transcript, model, old, room, room / 16).await?;
+            transcript.append(Entry::Summary(summary));
+        }
+        Ok(())
+    }
+
     /// Goes well below `room` bytes, since each compaction costs the provider's cache.
     async fn compact(
         &self,
@@ -111,6 +123,29 @@ impl Session {
     }
 }
 
+impl Transcript {
+    /// The conversation as text for another agent, in about `bytes`.
+    pub fn story(mut self, bytes: usize) -> String {
+        let rounds = self.rounds().len();
+        trim(&mut self, rounds, TRIMMED_BYTES);
+        let task = format!("User: {}\n", self.rounds()[0].said.join("\n\n"));
+        let story = self.rounds()[1..].iter().map(retell).fold(task, |all, round| all + &round);
+        clip(&story, bytes).into()
+    }
+
+    /// About how many tokens each part of the conversation takes.
+    pub fn shares(&self) -> [(&'static str, u64); 3] {
+        let tokens = |bytes: fn(&Round) -> usize| {
+            self.rounds().iter().map(bytes).sum::<usize>() as u64 / BYTES_PER_TOKEN
+        };
+        [
+            ("your messages", tokens(|round| round.said.iter().map(String::len).sum())),
+            ("replies", tokens(|round| serde_json::to_vec(round.parts()).map_or(0, |it| it.len()))),
+            ("tool results", tokens(|round| round.results.iter().map(|it| it.output.len()).sum())),
+        ]
+    }
+}
+
 /// How many rounds after the task are left when the newest `bytes`, and one at least, are set apart.
 fn old_rounds(rounds: &[Round], bytes: usize) -> usize {
     let mut total = 0;
@@ -131,6 +166,7 @@ fn trim(transcript: &mut Transcript, rounds: usize, bytes: usize) {
 /// About the bytes that a round takes in a request.
 fn weight(round: &Round) -> usize {
     serde_json::to_vec(&(&round.reply, &round.results, &round.said)).map_or(0, |json| json.len())
+        + round.images.iter().map(|shown| shown.stand_in.len()).sum::<usize>()
 }
 
 fn retell(round: &Round) -> String {

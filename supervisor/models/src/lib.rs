@@ -20,6 +20,7 @@ mod window;
 mod wire;
 
 pub use budget::Budget;
+pub use call::BYTES_PER_TOKEN;
 pub use catalog::{Catalog, KeyOrigin, KeySource, Model, ModelError};
 pub use fault::{Fault, FaultKind};
 pub use gateway::Gateway;

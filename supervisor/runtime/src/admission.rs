@@ -20,6 +20,7 @@ use crate::journal::{Admitted, Begun, History, Recorder};
 use crate::operator::Desk;
 use crate::resolve::Resolver;
 use crate::site::Site;
+use crate::thread::{Cue, Turn};
 use crate::{Context, Error, Observer, Operator, Order, Pool, Run, Runtime};
 
 pub(crate) async fn vet(runtime: &Runtime, order: Order, context: Context) -> Result<(), Error> {
@@ -31,9 +32,11 @@ pub(crate) async fn start(
     order: Order,
     context: Context,
     observer: Box<dyn Observer>,
+    cue: Option<Cue>,
 ) -> Result<Run, Error> {
     let mut history = History::default();
-    let candidate = Candidate::vet(runtime, order, context, &mut history).await?;
+    let candidate =
+        Candidate::vet(runtime, order, context, &mut history).await?.join(cue, &history)?;
     let dir = runtime.store.project(&candidate.resolver.project).create_run()?;
     let admitted = dir
         .claim()
@@ -50,6 +53,7 @@ pub(crate) async fn resume(
     dir: &RunDir,
     mut context: Context,
     observer: Box<dyn Observer>,
+    mut cue: Option<Cue>,
 ) -> Result<Run, Error> {
     let journal = dir.claim()?;
     let mut history = History::read(dir)?;
@@ -62,7 +66,11 @@ pub(crate) async fn resume(
         return Err(Error::Succeeded(dir.id().into()));
     }
     context.flags = context.flags.overlaid(&flags);
-    let candidate = Candidate::vet(runtime, begun.order, context, &mut history).await?;
+    if let (None, Some(thread)) = (&cue, &begun.thread) {
+        cue = Cue::rejoin(runtime, &context.project, thread)?;
+    }
+    let candidate =
+        Candidate::vet(runtime, begun.order, context, &mut history).await?.join(cue, &history)?;
     dir.set_standing(Standing::Kept)?;
     candidate.admit(dir, journal, history, observer)
 }
@@ -84,6 +92,7 @@ struct Candidate<'a> {
     sandbox: Arc<Sandbox>,
     pool: Option<Pool>,
     operator: Option<Operator>,
+    turn: Option<Arc<Turn>>,
 }
 
 impl<'a> Candidate<'a> {
@@ -121,13 +130,22 @@ impl<'a> Candidate<'a> {
         let sandbox = runtime.sandbox(resolver.settings.sandbox()).await?;
         Ok(Self {
             runtime,
-            begun: Begun { order, settings, flags },
+            begun: Begun { order, settings, flags, thread: None },
             resolver,
             board,
             sandbox,
             pool,
             operator,
+            turn: None,
         })
+    }
+
+    /// Makes the run a turn of a thread.
+    fn join(mut self, cue: Option<Cue>, history: &History) -> Result<Self, Error> {
+        let begin = |cue: Cue| cue.begin(&self.begun.order, &self.board, history.start.is_some());
+        self.turn = cue.map(begin).transpose()?;
+        self.begun.thread = self.turn.as_ref().map(|turn| turn.thread_id());
+        Ok(self)
     }
 
     fn admit(
@@ -137,7 +155,7 @@ impl<'a> Candidate<'a> {
         history: History,
         observer: Box<dyn Observer>,
     ) -> Result<Run, Error> {
-        let Self { runtime, begun, resolver, board, sandbox, pool, operator } = self;
+        let Self { runtime, begun, resolver, board, sandbox, pool, operator, turn } = self;
         let settings = &resolver.settings;
         let workspace = open_workspace(runtime, dir, &resolver.project, sandbox.tier(), settings)?;
         if let Some(branch) = settings.branch.as_ref().filter(|_| history.start.is_none()) {
@@ -145,8 +163,14 @@ impl<'a> Candidate<'a> {
         }
 
         let halt = Halt::default();
-        let recorder =
-            Arc::new(Recorder::new(dir.id(), journal, history.position, observer, halt.clone()));
+        let recorder = Arc::new(Recorder::new(
+            dir.id(),
+            journal,
+            history.position,
+            observer,
+            halt.clone(),
+            turn.clone(),
+        ));
         let order = begun.order.clone();
         let start = RunStart {
             format: FORMAT,
@@ -181,6 +205,7 @@ impl<'a> Candidate<'a> {
             sandbox,
             recorder,
             halt,
+            turn,
             pool,
         });
         Ok(Run {

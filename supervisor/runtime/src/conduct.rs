@@ -152,7 +152,13 @@ impl Conductor {
             all.filter_map(|card| Some((&card.spec.task, card.result.as_ref()?.end()))).collect();
         let (goal, check) =
             (self.site.order.goal().unwrap_or_default(), self.site.settings().check.as_deref());
-        let plan = self.site.plan(brief::planning(goal, check, &so_far) + wishes, &earlier).await?;
+        let plan = self
+            .site
+            .plan(
+                [self.site.story(), &brief::planning(goal, check, &so_far), wishes].concat(),
+                &earlier,
+            )
+            .await?;
         plan.map_err(|why| {
             let no_plan =
                 || Judgement::failed(Reason::NoPlan, format!("the planner gave no plan: {why}"));

@@ -58,6 +58,17 @@ pub enum Error {
     NoSuchWork(TaskId),
     #[error("nothing was changed, because {} would conflict with the project as it is now", some_of(.0))]
     Conflict(Vec<String>),
+
+    #[error("a turn is still going in this session; wait for it, or cancel it")]
+    ThreadBusy,
+    #[error("run {0} belongs to another project; resume it there")]
+    OtherProject(String),
+    #[error("no turn of this session has changes left to undo")]
+    NoTurnToUndo,
+    #[error("the conversation was not compacted: {0}")]
+    Compact(String),
+    #[error("cannot open port {port}: {cause}")]
+    Port { port: u16, cause: std::io::Error },
 }
 
 /// Why the supervisor could not finish a step: it was interrupted, or its own work failed.

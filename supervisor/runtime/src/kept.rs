@@ -113,7 +113,7 @@ impl Kept {
     }
 }
 
-fn applied(landed: Landed) -> Result<Applied, Error> {
+pub(crate) fn applied(landed: Landed) -> Result<Applied, Error> {
     match landed {
         Landed::Done(report) => {
             Ok(Applied { paths: report.paths, marked: report.marked, notes: report.notes })

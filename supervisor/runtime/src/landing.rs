@@ -87,12 +87,13 @@ async fn settle(
 
     site.recorder.sync();
     let settings = site.settings();
-    let Some(tree) =
-        checked.filter(|_| is_success(end.judgement.verdict, settings) && settings.apply())
-    else {
+    let is_direct = site.turn.as_ref().is_some_and(|turn| turn.is_direct());
+    let passed =
+        checked.filter(|_| is_success(end.judgement.verdict, settings) && settings.apply());
+    let Some(tree) = passed.or(is_direct.then_some(held)) else {
         return Ok(Standing::Kept);
     };
-    if let Some(why) = site.halt.why() {
+    if let Some(why) = site.halt.why().filter(|_| !is_direct) {
         return Err(Setback(why.clone()));
     }
     if let Some(branch) = settings.branch.clone() {

@@ -27,6 +27,7 @@ mod setup;
 mod site;
 mod steering;
 mod task;
+pub mod thread;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
@@ -126,7 +127,7 @@ impl Runtime {
         context: Context,
         observer: impl Observer,
     ) -> Result<Run, Error> {
-        admission::start(self, order, context, Box::new(observer)).await
+        admission::start(self, order, context, Box::new(observer), None).await
     }
 
     /// Goes on with a run that did not succeed. It keeps its own settings, under `context.flags`.
@@ -137,7 +138,7 @@ impl Runtime {
         context: Context,
         observer: impl Observer,
     ) -> Result<Run, Error> {
-        admission::resume(self, dir, context, Box::new(observer)).await
+        admission::resume(self, dir, context, Box::new(observer), None).await
     }
 
     /// What a run has spent, with the worst case of the calls that a crash left unsettled.

@@ -44,6 +44,10 @@ pub enum Request {
     Text(String),
     /// A piece of reasoning, likewise.
     Reasoning(String),
+    /// Between a thread's turns: a background command listens on this port.
+    Listening(u16),
+    /// Something that happened to a thread's background commands.
+    Notice(String),
 }
 
 /// What an agent wants to do.

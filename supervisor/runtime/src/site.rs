@@ -18,6 +18,7 @@ use crate::operator::Desk;
 use crate::resolve::{Resolver, Walls};
 use crate::setup::{Base, Setups};
 use crate::steering::Steering;
+use crate::thread::Turn;
 use crate::{Order, Pool, Runtime};
 
 pub(crate) struct Site {
@@ -29,6 +30,7 @@ pub(crate) struct Site {
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) budget: Budget,
     pub(crate) pool: Option<Pool>,
+    pub(crate) turn: Option<Arc<Turn>>,
     pub(crate) desk: Option<Arc<Desk>>,
     /// The last fault of a model that ended an attempt.
     pub(crate) fault: Mutex<Option<Fault>>,
@@ -51,6 +53,11 @@ impl Site {
 
     pub(crate) fn project(&self) -> &Path {
         &self.resolver.project
+    }
+
+    /// The conversation that led to the run, for an agent that does not share its transcript.
+    pub(crate) fn story(&self) -> &str {
+        self.turn.as_ref().map_or("", |turn| turn.story())
     }
 
     /// Waits for room among the workers of other runs. It is taken until the result is dropped.

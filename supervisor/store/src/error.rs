@@ -19,6 +19,12 @@ pub enum StoreError {
     NoSuchRun(String),
     #[error("this project has no runs yet")]
     NoRuns,
+    #[error("session {0} is open in another ganger; leave it there first")]
+    ThreadOpen(String),
+    #[error("this project has no session `{0}`; `/sessions` in the terminal lists them")]
+    NoSuchThread(String),
+    #[error("this project has no session yet; run `ganger` to start one")]
+    NoThreads,
     #[error("there is no fact {0}; `ganger memory history` lists them")]
     NoSuchFact(i64),
 }

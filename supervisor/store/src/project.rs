@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::error::{StoreError, at};
 use crate::run::RunDir;
 
-const PRIVATE: u32 = 0o700;
+pub(crate) const PRIVATE: u32 = 0o700;
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -81,14 +81,11 @@ impl Project {
         Ok(children(&self.dir.join("runs"))?.into_iter().map(RunDir::new).collect())
     }
 
-    /// Ids are the time in UTC, down to the microsecond, so that they sort by age.
     pub fn create_run(&self) -> Result<RunDir, StoreError> {
         let runs = self.dir.join("runs");
         DirBuilder::new().mode(PRIVATE).recursive(true).create(&runs).map_err(at(&runs))?;
         loop {
-            let now = Timestamp::now();
-            let id = format!("{}-{:05x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_microsecond());
-            let dir = runs.join(id);
+            let dir = runs.join(new_id());
             match DirBuilder::new().mode(PRIVATE).create(&dir) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 created => return created.map_err(at(&dir)).map(|()| RunDir::new(dir)),
@@ -97,8 +94,14 @@ impl Project {
     }
 }
 
+/// Ids are the time in UTC, down to the microsecond, so that they sort by age.
+pub(crate) fn new_id() -> String {
+    let now = Timestamp::now();
+    format!("{}-{:05x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_microsecond())
+}
+
 /// The sorted entries of a folder that may not exist yet.
-fn children(dir: &Path) -> Result<Vec<PathBuf>, StoreError> {
+pub(crate) fn children(dir: &Path) -> Result<Vec<PathBuf>, StoreError> {
     let entries = match fs::read_dir(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.map_err(at(dir))?,

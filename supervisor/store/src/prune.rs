@@ -44,6 +44,12 @@ pub fn prune(store: &Store, limits: Limits) -> Result<(), StoreError> {
             remove(&run, is_spare).ok();
         }
     }
+    for project in &projects {
+        let snapshots = project.path().join("snapshots");
+        if age(&snapshots).is_some_and(|age| age > limits.age) {
+            discard(&snapshots, &project.path().join(TRASH)).ok();
+        }
+    }
     projects.iter().try_for_each(tidy)
 }
 

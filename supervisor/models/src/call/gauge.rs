@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 /// On the low side for prose and code, so that estimates err towards more tokens.
-pub(crate) const BYTES_PER_TOKEN: u64 = 3;
+pub const BYTES_PER_TOKEN: u64 = 3;
 
 /// What a provider may add to a prompt, such as instructions for tools.
 const PROVIDER_TOKENS: u64 = 600;

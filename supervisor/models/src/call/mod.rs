@@ -18,7 +18,8 @@ use sse_stream::Sse;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub(crate) use body::{MAX_BYTES, root_cause};
-pub(crate) use gauge::{BYTES_PER_TOKEN, Gauge};
+pub use gauge::BYTES_PER_TOKEN;
+pub(crate) use gauge::Gauge;
 pub(crate) use request::Request;
 use tab::Tab;
 

@@ -18,10 +18,10 @@ use tokio::time::{sleep, timeout};
 use super::{Attempt, Ending};
 
 /// Between SIGTERM and SIGKILL, for work that is cut short.
-const GRACE: Duration = Duration::from_millis(500);
+pub(super) const GRACE: Duration = Duration::from_millis(500);
 /// For reading what is left in the pipes once every process is dead.
 const DRAIN: Duration = Duration::from_secs(5);
-const MAX_CONNECTIONS: usize = 256;
+pub(super) const MAX_CONNECTIONS: usize = 256;
 
 pub(super) struct Pipes {
     pub(super) stdin: Option<Sender>,
@@ -37,8 +37,8 @@ impl Pipes {
 }
 
 pub(super) struct Cell {
-    confined: Confined,
-    doors: Vec<(Doorway, Service)>,
+    pub(super) confined: Confined,
+    pub(super) doors: Vec<(Doorway, Service)>,
     /// Where the gateway is found from inside, with its `/v1`.
     pub(super) gateway_url: Option<String>,
     /// How long a worker has to act on `abort`.
@@ -46,7 +46,7 @@ pub(super) struct Cell {
 }
 
 /// What lies behind a door.
-enum Service {
+pub(super) enum Service {
     Gateway(Session),
     Proxy(Proxy),
     Forward(Forward),
@@ -82,6 +82,17 @@ impl Attempt<'_> {
         stdio: Stdio,
         session: Option<&Session>,
     ) -> Result<(Cell, Pipes), SetupError> {
+        self.confine_behind(self.proxy(), program, view, stdio, session).await
+    }
+
+    pub(super) async fn confine_behind(
+        &self,
+        proxy: Proxy,
+        program: Program,
+        view: View,
+        stdio: Stdio,
+        session: Option<&Session>,
+    ) -> Result<(Cell, Pipes), SetupError> {
         let walls = self.walls;
         let (mut openings, mut doors) = (Vec::new(), Vec::new());
         let mut open = |address, service| -> Result<u16, SetupError> {
@@ -96,7 +107,7 @@ impl Attempt<'_> {
             Ok(port)
         };
 
-        let mut env = proxy_variables(open(Address::AnyPort, Service::Proxy(self.proxy()))?);
+        let mut env = proxy_variables(open(Address::AnyPort, Service::Proxy(proxy))?);
         for target in walls.net.forwards() {
             let address = match target {
                 Forward::Port(port) => Address::Port(*port),
@@ -174,7 +185,7 @@ impl Attempt<'_> {
         }
     }
 
-    fn timed_out(&self) -> End {
+    pub(super) fn timed_out(&self) -> End {
         let limit = humantime::format_duration(self.settings.timeout());
         End::because(
             StopReason::Timeout,
@@ -202,7 +213,7 @@ async fn follow<T>(confined: &mut Confined, driver: impl Future<Output = Option<
     }
 }
 
-async fn serve(doors: &[(Doorway, Service)]) -> Infallible {
+pub(super) async fn serve(doors: &[(Doorway, Service)]) -> Infallible {
     join_all(doors.iter().map(|(doorway, service)| service.serve(doorway))).await;
     std::future::pending().await
 }

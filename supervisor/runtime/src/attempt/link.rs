@@ -28,6 +28,8 @@ pub(super) struct Link {
     /// Standard error, and lines that mean nothing on the link.
     pub(super) log: Excerpt,
     pub(super) last_heard: Instant,
+    /// The worker itself has written its `end`.
+    pub(super) has_ended: bool,
 }
 
 impl Link {
@@ -43,7 +45,13 @@ impl Link {
             max_output,
             log: Excerpt::new(MAX_LOG),
             last_heard: Instant::now(),
+            has_ended: false,
         }
+    }
+
+    /// For a worker that is given another task.
+    pub(super) fn renew(&mut self) {
+        (self.received, self.log, self.has_ended) = (0, Excerpt::new(MAX_LOG), false);
     }
 
     /// It is written during the next [`Self::receive`].
@@ -100,6 +108,7 @@ impl Link {
         }
         let dropped = std::mem::replace(&mut self.overlong, too_long) || too_long;
         let message = if dropped { None } else { parse(&line) };
+        self.has_ended |= matches!(message, Some(FromWorker::End(_)));
         if message.is_none() {
             self.log.push(&line);
         }

@@ -1,6 +1,7 @@
 //! One confined process tree doing one piece of work. A task's worker, the planner, a reviewer
 //! and a check are all attempts.
 
+mod berth;
 mod cell;
 mod command;
 mod conversation;
@@ -9,6 +10,7 @@ mod link;
 mod linked;
 mod native;
 mod reporter;
+mod warden;
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use ganger_protocol::link::End;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
 
+pub(crate) use self::berth::Dock;
 pub(crate) use self::conversation::{Conversation, Submission, Toolset};
 pub(crate) use self::native::Sitting;
 pub(crate) use self::reporter::{Inbox, Reporter};

@@ -66,6 +66,9 @@ pub(crate) struct Begun {
     pub(crate) order: Order,
     pub(crate) settings: Settings,
     pub(crate) flags: Settings,
+    /// The thread of which the run is a turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) thread: Option<String>,
 }
 
 /// Tasks that were not in the order: a planner's, or a repair.

@@ -14,6 +14,7 @@ use super::{Begun, Record};
 use crate::Observer;
 use crate::error::Setback;
 use crate::halt::Halt;
+use crate::thread::Turn;
 
 pub(crate) struct Recorder {
     run: Arc<str>,
@@ -26,6 +27,8 @@ struct State {
     /// `None` once the run has ended, so that another process can take it up at once.
     journal: Option<Journal>,
     position: Position,
+    /// The thread that is written to as well.
+    turn: Option<Arc<Turn>>,
 }
 
 impl Recorder {
@@ -35,8 +38,9 @@ impl Recorder {
         position: Position,
         observer: Box<dyn Observer>,
         halt: Halt,
+        turn: Option<Arc<Turn>>,
     ) -> Self {
-        let state = Mutex::new(State { journal: Some(journal), position });
+        let state = Mutex::new(State { journal: Some(journal), position, turn });
         Self { run: run.into(), observer, halt, state }
     }
 
@@ -60,8 +64,9 @@ impl Recorder {
         let event = Event { kind, seq, time, run, origin: origin.clone() };
         let lines = line(&event) + record;
         self.write(&mut state, |journal| journal.append(lines.as_bytes()));
+        self.insist_on(state.turn.as_ref().map(|turn| turn.hear(&event)));
         if let Kind::RunEnd(_) = event.kind {
-            state.journal = None;
+            (state.journal, state.turn) = (None, None);
         }
         (self.observer)(&event, &lines[..lines.len() - record.len()]);
     }
@@ -72,7 +77,12 @@ impl Recorder {
     }
 
     pub(crate) fn record(&self, record: &Record) {
-        self.write(&mut self.state(), |journal| journal.append(line(record).as_bytes()));
+        let mut state = self.state();
+        self.write(&mut state, |journal| journal.append(line(record).as_bytes()));
+        if let Record::Said { lane, entries } = record {
+            let turn = state.turn.as_ref().filter(|turn| turn.speaks(&lane.task));
+            self.insist_on(turn.map(|turn| turn.keep(entries)));
+        }
     }
 
     pub(crate) fn sync(&self) {
@@ -95,9 +105,13 @@ impl Recorder {
         task.map_or(ledger.total, |task| ledger.of(task))
     }
 
-    /// A run that cannot write down what it does must not go on doing it.
     fn write(&self, state: &mut State, write: impl FnOnce(&mut Journal) -> Result<(), StoreError>) {
-        if let Some(Err(error)) = state.journal.as_mut().map(write) {
+        self.insist_on(state.journal.as_mut().map(write));
+    }
+
+    /// A run that cannot write down what it does must not go on doing it.
+    fn insist_on(&self, written: Option<Result<(), StoreError>>) {
+        if let Some(Err(error)) = written {
             self.halt.stop_everything(Setback::from(error).0);
         }
     }

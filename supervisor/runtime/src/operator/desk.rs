@@ -36,6 +36,10 @@ impl Desk {
         self.operator.ask(&Origin::default(), request).await.unwrap_or(PlanReview::Cancel)
     }
 
+    pub(crate) fn tell(&self, request: Request) {
+        (self.operator.attend)(&Origin::default(), request);
+    }
+
     /// The error says why an approval could not be kept for the project.
     pub(super) async fn approve(&self, origin: &Origin, access: Access) -> io::Result<bool> {
         if let Some(answer) = self.known(&access) {
@@ -59,7 +63,8 @@ impl Desk {
         Ok(approval != Approval::Deny)
     }
 
-    fn known(&self, access: &Access) -> Option<bool> {
+    /// The answer, if there is one without asking.
+    pub(crate) fn known(&self, access: &Access) -> Option<bool> {
         let remembered = || self.answers().get(&access.scope()).copied();
         match (self.operator.oversight(), access) {
             (Oversight::Auto | Oversight::Never, Access::Step { .. }) => Some(true),

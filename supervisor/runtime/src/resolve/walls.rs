@@ -9,7 +9,7 @@ use ganger_sandbox::Limits;
 
 use crate::Error;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Walls {
     pub(crate) net: Allowed,
     pub(crate) read: Vec<PathBuf>,

@@ -16,8 +16,10 @@ use crate::Order;
 use crate::attempt::{Attempt, Conversation, Ending, Inbox, Reporter, Sitting, Toolset};
 use crate::error::Setback;
 use crate::journal::{Opened, Record, Sealed};
+use crate::kept::applied;
 use crate::resolve::{Worker, WorkerKind};
 use crate::setup::Base;
+use crate::thread::Turn;
 
 /// An attempt's files: how they start, and the journal's note of where they are.
 struct Bench {
@@ -41,7 +43,10 @@ impl Lane<'_> {
         let setup = site.setup_for(&base).await?;
         let setup = setup.map_err(|why| Setback(Judgement::failed(Reason::SetupFailed, why)))?;
         let start = Start { tree: base.tree, carry, setup };
-        let view = site.view(start, &worker.walls).await?;
+        if let Some(turn) = self.turn().filter(|_| self.conversation.is_none()) {
+            self.past_transcript = turn.transcript()?;
+        }
+        let view = self.open_view(start).await?;
         let number = self.race.next_attempt();
         let opened = Opened {
             attempt: number,
@@ -99,9 +104,10 @@ impl Lane<'_> {
     ) -> Ending {
         let Race { site, task, .. } = self.race;
         let view = bench.view.mounts();
+        let story = if matches!(site.order, Order::Ask(_)) { site.story() } else { "" };
         let whole_prompt = || match &news {
-            Some(news) => format!("{}\n\n{news}", task.brief),
-            None => task.brief.clone(),
+            Some(news) => format!("{story}{}\n\n{news}", task.brief),
+            None => format!("{story}{}", task.brief),
         };
         if !matches!(worker.kind, WorkerKind::Shell(_)) {
             site.steering.enrol(&self.id.task, attempt.reporter.inbox.clone());
@@ -115,7 +121,9 @@ impl Lane<'_> {
                 attempt.linked(view, linked, assignment, session, inbox).await
             }
             (WorkerKind::Native, _) => {
-                let heard_before = self.conversation.is_some() || !self.past_transcript.is_empty();
+                let heard_before = self.conversation.is_some()
+                    // A thread may have gone on to other things since.
+                    || (!self.past_transcript.is_empty() && self.turn().is_none());
                 let prompt = news.clone().filter(|_| heard_before).unwrap_or_else(whole_prompt);
                 let mut conversation =
                     self.conversation.take().unwrap_or_else(|| self.new_conversation());
@@ -139,7 +147,6 @@ impl Lane<'_> {
         ending.unwrap_or_else(Ending::from)
     }
 
-    /// A view cannot be emptied from inside, so `revert_turn` moves the conversation to a new one.
     async fn converse(
         &self,
         attempt: &Attempt<'_>,
@@ -147,25 +154,51 @@ impl Lane<'_> {
         bench: &mut Bench,
     ) -> Ending {
         loop {
-            let ending = attempt
-                .native(bench.view.mounts(), &mut sitting)
-                .await
-                .unwrap_or_else(Ending::from);
+            let ending = match self.turn().filter(|_| bench.view.fence().is_some()) {
+                Some(turn) => attempt.berthed(turn.dock(), &bench.view, &mut sitting).await,
+                None => attempt.native(bench.view.mounts(), &mut sitting).await,
+            };
+            let ending = ending.unwrap_or_else(Ending::from);
             let Some(call) = sitting.revert.take().filter(|_| ending.interruption.is_none()) else {
                 return ending;
             };
-            let (ok, output) = match self.race.site.view(bench.start, &self.worker().walls).await {
-                Ok(view) => {
-                    bench.opened =
-                        Opened { view: view.id(), continues: true, ..bench.opened.clone() };
-                    self.note(&bench.opened);
-                    self.race.site.workspace.discard(std::mem::replace(&mut bench.view, view));
-                    (true, brief::reverted(bench.start.carry.is_some()).to_owned())
-                }
+            let (ok, output) = match self.revert(bench).await {
+                Ok(output) => (true, output),
                 Err(Setback(why)) => (false, format!("Nothing was taken back: {}", why.message)),
             };
             sitting.conversation.answer(&attempt.reporter, call, ok, &output);
         }
+    }
+
+    /// A view cannot be emptied from inside, so the conversation moves to a new one.
+    async fn revert(&self, bench: &mut Bench) -> Result<String, Setback> {
+        let (site, id) = (self.race.site, bench.view.id());
+        if let Some(rewound) = site.files(move |workspace| workspace.rewind(&id)).await? {
+            let notes = applied(rewound)?.notes.join(" ");
+            return Ok(format!(
+                "The files are back as they were before this turn. Commits, ignored files and background commands stay. {notes}"
+            ));
+        }
+        let view = site.view(bench.start, &self.worker().walls).await?;
+        bench.opened = Opened { view: view.id(), continues: true, ..bench.opened.clone() };
+        self.note(&bench.opened);
+        site.workspace.discard(std::mem::replace(&mut bench.view, view));
+        Ok(brief::reverted(bench.start.carry.is_some()).into())
+    }
+
+    async fn open_view(&self, start: Start) -> Result<OpenView, Setback> {
+        let (site, worker) = (self.race.site, self.worker());
+        if !self.turn().is_some_and(Turn::is_direct) {
+            return site.view(start, &worker.walls).await;
+        }
+        let label = format!("before: {}", site.order.title());
+        site.files(move |workspace| workspace.view_in_place(start, &worker.walls.read, &label))
+            .await
+    }
+
+    /// Set if this lane's conversation is a thread's.
+    fn turn(&self) -> Option<&Turn> {
+        self.race.site.turn.as_deref().filter(|turn| turn.speaks(&self.id.task))
     }
 
     fn new_conversation(&mut self) -> Conversation {
