@@ -19,6 +19,7 @@ use crate::{clip, link};
 
 const MAX_BYTES: usize = 12_000;
 const LINE_WIDTH: usize = 160;
+const MAX_INDENT: u32 = 12;
 
 /// `None` if nothing was found.
 type Findings = Result<Option<String>, Failure>;
@@ -118,7 +119,9 @@ pub(super) fn document_symbols(project: &Project, args: DocumentSymbols) -> Outc
     };
     let text = String::from_utf8_lossy(&content.bytes);
     let lines = Lines::of(&text);
-    let entry = |it: &Symbol| format!("{}{}\n", "  ".repeat(it.depth as usize), lines.headline(it));
+    let entry = |it: &Symbol| {
+        format!("{}{}\n", "  ".repeat(it.depth.min(MAX_INDENT) as usize), lines.headline(it))
+    };
     let outline: String = syntax.symbols().iter().map(entry).collect();
     Ok(if outline.is_empty() { "[The file defines nothing.]".into() } else { clip::text(&outline) })
 }
