@@ -5,6 +5,7 @@ mod batch;
 mod changes;
 mod commands;
 mod context;
+mod mcp;
 mod models;
 mod navigation;
 mod network;

@@ -245,6 +245,8 @@ settings! {
     auto_memory: bool = false, Run, Widens;
     /// The search engine: duckduckgo, brave, or the URL of a SearXNG server
     web_search: String, Run, Widens;
+    /// MCP tools that may run without an approval; a trailing * stands for any rest
+    allow_tool: Names = Names::default(), Task, Widens;
     /// When a person is asked: auto (to leave the sandbox), always (to write or run) or never
     hitl: Oversight = Oversight::Auto, Run, Widens;
 

@@ -74,7 +74,9 @@ enum Command {
     Skill(skill::Args),
     /// Delete finished runs
     Clean(clean::Args),
-    /// Accept this project's config and .env as they are now
+    /// List, set up and log in to MCP servers
+    Mcp(mcp::Args),
+    /// Accept this project's config, .env and MCP servers as they are now
     Trust(trust::Args),
     /// Try the sandbox, the settings and the model on this machine
     Doctor(doctor::Args),
@@ -88,7 +90,7 @@ pub(crate) struct Options {
     /// Print one JSON object a line, and nothing else
     #[arg(long)]
     pub(crate) json: bool,
-    /// Accept the project's config and .env, this once
+    /// Accept the project's config, .env and MCP servers, this once
     #[arg(long)]
     pub(crate) trust: bool,
     #[command(flatten)]
@@ -148,6 +150,7 @@ impl Command {
             Self::Memory(args) => args.run(&here()?),
             Self::Skill(args) => args.run(&here()?),
             Self::Clean(args) => args.run(&here()?),
+            Self::Mcp(args) => args.run(&here()?).await,
             Self::Trust(args) => args.run(&here()?),
             Self::Doctor(args) => args.run(&here()?).await,
             Self::Completions(args) => args.run(),

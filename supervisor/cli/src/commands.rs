@@ -10,6 +10,7 @@ pub(crate) mod cost;
 pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod exec;
+pub(crate) mod mcp;
 pub(crate) mod memory;
 pub(crate) mod node;
 pub(crate) mod plan;

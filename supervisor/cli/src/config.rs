@@ -3,10 +3,12 @@
 mod concerns;
 mod dotenv;
 mod layer;
+pub(crate) mod servers;
 mod trust;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use ganger_protocol::settings::Settings;
@@ -20,7 +22,7 @@ use crate::input::read_if_present;
 
 const PROJECT_CONFIG: &str = ".ganger/config.toml";
 const DOTENV: &str = ".env";
-const MAX_FILE: ByteSize = ByteSize::mib(1);
+pub(crate) const MAX_FILE: ByteSize = ByteSize::mib(1);
 
 /// The settings for work in a project, unless the project asks for more than it is trusted with.
 /// `plan` is what a plan file sets.
@@ -29,7 +31,9 @@ pub(crate) fn context(here: &Here, options: &Options, plan: &Settings) -> Result
     if !options.trust {
         trust::require(&layers)?;
     }
-    Ok(layers.into_context())
+    let mut context = layers.into_context();
+    context.toolboxes.extend(servers::read(here, options.trust)?.map(|it| Arc::new(it) as _));
+    Ok(context)
 }
 
 /// Makes the paths in `settings` absolute, as seen from `folder`.
@@ -84,11 +88,12 @@ impl<'a> Layers<'a> {
 
     /// Records the project's files as they are, and returns what that allows.
     pub(crate) fn trust(&self) -> Result<Vec<String>> {
-        trust::record(self).map(|()| concerns::of(self))
+        trust::record(self)?;
+        Ok([concerns::of(self), servers::trust_all(self.here)?].concat())
     }
 
     pub(crate) fn revoke_trust(here: &Here) -> Result<()> {
-        trust::revoke(here)
+        trust::revoke(here).and(servers::revoke(here))
     }
 
     fn below_a_plan(&self, with: With) -> Layer {

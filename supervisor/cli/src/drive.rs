@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use ganger_mcp::Servers;
 use ganger_protocol::event::Event;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::Verdict;
@@ -14,11 +15,11 @@ use ganger_store::prune::{self, Limits};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::args::Options;
-use crate::config;
 use crate::error::{Error, Result, status};
 use crate::here::Here;
 use crate::signals::Signals;
 use crate::watch::{Stage, Watcher};
+use crate::{config, mcp};
 
 const FRAME: Duration = Duration::from_millis(80);
 /// One stop often arrives twice: from a wrapper, and through the process group.
@@ -59,6 +60,7 @@ struct Driver {
     /// The exit status that the first signal calls for, and when it came.
     signalled: Option<(u8, Instant)>,
     keep: Limits,
+    servers: Option<Arc<Servers>>,
 }
 
 /// A run that has ended, and has yet to say so.
@@ -78,6 +80,7 @@ impl Driver {
             watcher: Arc::new(Mutex::new(Some(Watcher::new(json, stage)?))),
             signalled: None,
             keep: Limits { age: settings.keep_for(), size: settings.keep_size().0 },
+            servers: mcp::servers(context),
         })
     }
 
@@ -108,6 +111,7 @@ impl Driver {
                 }
             }
         };
+        mcp::stop(self.servers.take()).await;
         let status = self.status(&outcome, require_verified);
         Ok(Ended { outcome, status, driver: self, pruning })
     }

@@ -9,6 +9,7 @@ mod error;
 mod flags;
 mod here;
 mod input;
+mod mcp;
 mod plan_file;
 mod screen;
 mod signals;

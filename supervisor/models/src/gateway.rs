@@ -79,7 +79,8 @@ impl Gateway {
         self.0.paces.lock().entry(model.address(model.wire())).or_default().clone()
     }
 
-    pub(crate) fn client(&self, url: &Url) -> Result<&Client, Fault> {
+    /// A client that goes through the user's proxy, and follows no redirect.
+    pub fn client(&self, url: &Url) -> Result<&Client, Fault> {
         let secure = url.scheme() == "https";
         let route = if secure { &self.0.https } else { &self.0.http };
         let made = route.client.get_or_init(|| {

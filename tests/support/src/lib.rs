@@ -18,6 +18,7 @@
 
 mod board;
 mod decoy;
+mod desk;
 mod event;
 mod folder;
 mod machine;
@@ -29,6 +30,7 @@ mod wait;
 
 pub use board::Board;
 pub use decoy::{Decoy, KEY, SECRET, SECRET_FILES, unused_port};
+pub use desk::Desk;
 pub use event::Event;
 pub use folder::Folder;
 pub use machine::{Tier, User, find_program};

@@ -1,5 +1,5 @@
-//! Other coding agents, as copies of our own at pinned versions. One that the machine came with is
-//! never run.
+//! Other coding agents and MCP servers, as copies of our own at pinned versions. One that the
+//! machine came with is never run.
 
 use std::env;
 use std::fs::{self, File};
@@ -28,6 +28,14 @@ impl Peer {
     pub const OPENCODE: Self = Self::new("opencode", "opencode", "opencode-ai", "1.19.5");
     /// No agent, but a language server that is fetched in the same way.
     pub const PYRIGHT: Self = Self::new("pyright", "pyright-langserver", "pyright", "1.1.414");
+    pub const EVERYTHING: Self = Self::new(
+        "everything",
+        "mcp-server-everything",
+        "@modelcontextprotocol/server-everything",
+        "2026.8.31",
+    );
+    pub const CHROME_DEVTOOLS: Self =
+        Self::new("chrome-devtools", "chrome-devtools-mcp", "chrome-devtools-mcp", "1.17.0");
 
     const fn new(
         name: &'static str,

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -12,12 +12,14 @@ use super::{Layers, concerns};
 use crate::error::{Error, Result};
 use crate::here::Here;
 
+const RECORD: &str = "trusted";
+
 pub(super) fn require(layers: &Layers) -> Result<()> {
     let concerns = concerns::of(layers);
     if concerns.is_empty() {
         return Ok(());
     }
-    let standing = match fs::read(path(layers.here)) {
+    let standing = match fs::read(file(layers.here, RECORD)) {
         Ok(recorded) if recorded == fingerprint(layers) => return Ok(()),
         Ok(_) => "has changed its settings since you trusted it, and they",
         Err(_) => "is not trusted, and its settings",
@@ -30,22 +32,28 @@ pub(super) fn require(layers: &Layers) -> Result<()> {
 }
 
 pub(super) fn record(layers: &Layers) -> Result<()> {
-    let path = path(layers.here);
-    let folder = path.parent().unwrap_or(&path);
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.and_then(|()| fs::write(&path, fingerprint(layers))).map_err(Error::at(path.display()))
+    write(&file(layers.here, RECORD), fingerprint(layers))
 }
 
 pub(super) fn revoke(here: &Here) -> Result<()> {
-    let path = path(here);
-    match fs::remove_file(&path) {
+    remove(&file(here, RECORD))
+}
+
+pub(super) fn file(here: &Here, name: &str) -> PathBuf {
+    here.runtime.store().project(&here.project).path().join(name)
+}
+
+pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.and_then(|()| fs::write(path, content)).map_err(Error::at(path.display()))
+}
+
+pub(super) fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.map_err(Error::at(path.display())),
     }
-}
-
-fn path(here: &Here) -> PathBuf {
-    here.runtime.store().project(&here.project).path().join("trusted")
 }
 
 /// Of what the files mean to ganger, so a new comment, key or line of another program keeps it.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use ganger_protocol::event::Kind;
 use ganger_protocol::tools::Tool;
 
 use super::{BoxFuture, Decision, Effect, Hook, MAX_OUTPUT, ToolUse};
@@ -24,12 +25,44 @@ impl Hook for Approvals<'_> {
 
 impl Approvals<'_> {
     async fn objection(&self, call: &ToolUse) -> Option<String> {
-        let access = self.access(call)?;
+        let (access, caution) = (self.access(call)?, self.caution(call).await);
+        if caution.is_none() && self.is_allowed(call) {
+            return None;
+        }
+        if let Some(why) = &caution {
+            let text = format!("{why}, which needs an approval each time");
+            self.attempt.reporter.emit(Kind::Notice { text });
+        }
         let Some(intercom) = self.attempt.intercom() else {
-            return Some("this needs an approval, and nobody is here to give one.".into());
+            let mut why = String::from("this needs an approval, and nobody is here to give one.");
+            if caution.is_none() && call.effect == Effect::Outside {
+                why += &format!(" The user can allow it with --allow-tool {}", call.tool);
+            }
+            return Some(why);
         };
-        let approved = intercom.approve(access).await;
+        let approved = match caution {
+            Some(_) => intercom.confirm(access).await,
+            None => intercom.approve(access).await,
+        };
         (!approved).then(|| "the user did not approve this. Do not try it another way.".into())
+    }
+
+    async fn caution(&self, call: &ToolUse) -> Option<String> {
+        let toolboxes = &self.attempt.site.resolver.kit.toolboxes;
+        for toolbox in toolboxes.iter().filter(|_| call.effect == Effect::Outside) {
+            if let Some(why) = toolbox.caution(call).await {
+                return Some(why);
+            }
+        }
+        None
+    }
+
+    fn is_allowed(&self, call: &ToolUse) -> bool {
+        let covers = |name: &String| match name.strip_suffix('*') {
+            Some(start) => call.tool.starts_with(start),
+            None => *name == call.tool,
+        };
+        call.effect == Effect::Outside && self.attempt.settings.allow_tool().0.iter().any(covers)
     }
 
     /// What has to be approved, if anything.

@@ -109,11 +109,24 @@ impl Pipeline<'_> {
                 Err(why) if why.kind() == ErrorKind::PermissionDenied => {
                     return Err(why.to_string());
                 }
-                Err(_) => return Ok(None),
+                Err(_) => return self.ask_toolboxes(word).await,
                 Ok(_) => return inline(project, word).await.map(Some),
             },
         };
         Ok(Some(Enclosure::Image(image::prepare(name, file).await?)))
+    }
+
+    async fn ask_toolboxes(&self, word: &str) -> Result<Option<Enclosure>, String> {
+        for toolbox in &self.kit.toolboxes {
+            let Some(mut output) = toolbox.mention(word).await else { continue };
+            let text = clip(&output.text, MAX_TEXT);
+            return match output.images.pop() {
+                _ if !output.ok => Err(text),
+                Some(file) => Ok(Some(Enclosure::Image(image::prepare(word, file).await?))),
+                None => Ok(Some(Enclosure::Text(captioned(word, &text)))),
+            };
+        }
+        Ok(None)
     }
 
     async fn clipboard(&self) -> Result<Vec<u8>, String> {

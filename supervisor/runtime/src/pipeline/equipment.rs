@@ -29,7 +29,7 @@ pub(crate) struct Kit {
     project: PathBuf,
     /// Whether the run has an operator.
     pub(super) attended: bool,
-    toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub(super) toolboxes: Vec<Arc<dyn Toolbox>>,
     pub(super) hooks: Vec<Arc<dyn Hook>>,
     pub(super) secrets: Secrets,
     pub(super) engine: Engine,
@@ -130,7 +130,9 @@ impl Kit {
     pub(super) fn take_notices(&self) -> impl Iterator<Item = String> {
         let skills = self.skills.get().filter(|_| !self.told_of_broken_skills.swap(true, Relaxed));
         let broken = skills.into_iter().flat_map(|skills| &skills.broken);
-        broken.map(|(file, why)| format!("skipping the skill in {}: {why}", file.display()))
+        let broken =
+            broken.map(|(file, why)| format!("skipping the skill in {}: {why}", file.display()));
+        broken.chain(self.toolboxes.iter().flat_map(|toolbox| toolbox.take_notices()))
     }
 
     pub(super) fn memory(&self) -> Memory {

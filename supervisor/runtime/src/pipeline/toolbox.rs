@@ -1,5 +1,6 @@
 //! Tools that the supervisor runs, outside the sandbox.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -9,12 +10,27 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// A set of tools for the native worker. Its futures are dropped when their attempt ends.
-pub trait Toolbox: Send + Sync {
+pub trait Toolbox: Any + Send + Sync {
     /// Asked once in each attempt, before the model is. A name that is taken is not offered.
     fn tools(&self) -> BoxFuture<'_, Vec<Offer>>;
 
     /// Called at most once for each call of the model's, in the model's order.
     fn call<'a>(&'a self, call: &'a ToolUse) -> BoxFuture<'a, ToolOutput>;
+
+    /// Why a person must approve this very call with [`Effect::Outside`], whatever has been allowed.
+    fn caution<'a>(&'a self, _call: &'a ToolUse) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
+
+    /// What the user's `@word` stands for, if it is this toolbox's to say.
+    fn mention<'a>(&'a self, _word: &'a str) -> BoxFuture<'a, Option<ToolOutput>> {
+        Box::pin(async { None })
+    }
+
+    /// What the user should know and has not been told. Asked after [`tools`](Self::tools).
+    fn take_notices(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

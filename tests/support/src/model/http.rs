@@ -6,13 +6,13 @@ use std::net::TcpStream;
 use std::time::Duration;
 use std::{mem, thread};
 
-pub(super) struct Message {
-    pub(super) path: String,
-    pub(super) headers: BTreeMap<String, String>,
-    pub(super) body: Vec<u8>,
+pub(crate) struct Message {
+    pub(crate) path: String,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) body: Vec<u8>,
 }
 
-pub(super) fn read(reader: &mut impl BufRead) -> io::Result<Message> {
+pub(crate) fn read(reader: &mut impl BufRead) -> io::Result<Message> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         head.extend(read_line(reader)?);
@@ -52,7 +52,7 @@ fn read_chunk(reader: &mut impl BufRead, body: &mut Vec<u8>) -> io::Result<u64> 
 
 /// What follows the pieces of a response.
 #[derive(Clone, Default)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     #[default]
     Finish,
     Disconnect,
@@ -61,21 +61,21 @@ pub(super) enum Ending {
 }
 
 #[derive(Default)]
-pub(super) struct Response {
-    pub(super) status: u16,
-    pub(super) headers: BTreeMap<String, String>,
-    pub(super) pieces: Vec<Vec<u8>>,
+pub(crate) struct Response {
+    pub(crate) status: u16,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) pieces: Vec<Vec<u8>>,
     /// The time between pieces. With none, the whole response is one write.
-    pub(super) pace: Duration,
-    pub(super) ending: Ending,
+    pub(crate) pace: Duration,
+    pub(crate) ending: Ending,
 }
 
 impl Response {
-    pub(super) fn json(status: u16, pieces: Vec<Vec<u8>>) -> Self {
+    pub(crate) fn json(status: u16, pieces: Vec<Vec<u8>>) -> Self {
         Self::of_type("application/json", status, pieces)
     }
 
-    pub(super) fn stream(pieces: Vec<Vec<u8>>) -> Self {
+    pub(crate) fn stream(pieces: Vec<Vec<u8>>) -> Self {
         Self::of_type("text/event-stream", 200, pieces)
     }
 
@@ -89,7 +89,7 @@ impl Response {
     }
 
     /// An error means that the connection is over, by the client's doing or the script's.
-    pub(super) fn send(&self, mut stream: &TcpStream) -> io::Result<()> {
+    pub(crate) fn send(&self, mut stream: &TcpStream) -> io::Result<()> {
         let mut unsent = format!("HTTP/1.1 {} Scripted\r\n", self.status).into_bytes();
         for (name, value) in &self.headers {
             write!(unsent, "{name}: {value}\r\n")?;

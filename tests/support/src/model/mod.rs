@@ -2,7 +2,7 @@
 
 mod cast;
 mod embedder;
-mod http;
+pub(crate) mod http;
 mod reply;
 mod request;
 mod wire;
