@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use image::{ImageFormat, RgbImage};
 
 use super::*;
@@ -88,6 +90,22 @@ fn a_heavy_image_counts_by_its_tokens_and_not_its_bytes() {
         work(&project, PROMPT, &limits, [read("photo.png"), say("Seen.").usage(3000, 5)]);
     run.ended("unverified");
     assert!(last.size > 300_000 && run.events("notice").is_empty());
+}
+
+#[test]
+fn old_images_make_room_for_new_ones_in_any_window() {
+    for (window, most) in [("200k", 16), ("16k", 9)] {
+        let (project, turns) = (with_vision(), AtomicUsize::new(0));
+        let model = project.model(move |request| match turns.fetch_add(1, Relaxed) {
+            _ if request.tools.is_empty() => say("Notes."),
+            turn @ ..24 => write(&format!("{turn}.txt"), "").and(read("shot.png")).no_usage(),
+            _ => say("Done."),
+        });
+        project.ask(&["--no-review", "--context-window", window]).ended("unverified");
+        let images = |request: &Arc<Request>| request.body.to_string().matches(PNG).count();
+        let peak = model.requests().iter().map(images).max().unwrap();
+        assert!((2..=most).contains(&peak), "{peak} images in {window}");
+    }
 }
 
 #[test]
