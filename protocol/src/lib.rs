@@ -6,8 +6,11 @@ pub mod config;
 pub mod event;
 pub mod link;
 pub mod plan;
+#[cfg(test)]
+mod schemas;
 pub mod settings;
 pub mod tools;
 pub mod usage;
 pub mod value;
 pub mod verdict;
+pub mod wording;

@@ -10,6 +10,7 @@ use crate::settings::{Scope, SettingError, Settings, canonical, read};
 use crate::value::Names;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct TaskId(Arc<str>);
 
