@@ -115,7 +115,7 @@ impl<'a> Candidate<'a> {
         match &order {
             Order::Plan { .. } => resolver.rehearse_planning()?,
             Order::Draft { .. } => drop(resolver.planner()?),
-            Order::Ask(_) | Order::Run { .. } | Order::Exec(_) => {}
+            Order::Ask(_) | Order::Run { .. } | Order::Exec(_) | Order::Call { .. } => {}
         }
 
         let tasks = order.tasks(&resolver.settings);

@@ -10,7 +10,9 @@ mod board;
 mod check;
 mod conduct;
 mod consult;
+mod crew;
 mod error;
+mod excess;
 mod finale;
 mod halt;
 mod journal;
@@ -40,7 +42,9 @@ use ganger_sandbox::{Sandbox, SetupError};
 use ganger_store::{RunDir, Store};
 use tokio::sync::Mutex;
 
+pub use crate::crew::{Crew, Running};
 pub use crate::error::Error;
+pub use crate::excess::excess;
 pub use crate::kept::{Applied, Kept};
 pub use crate::operator::{
     Access, Approval, Intercom, Operator, Oversight, PlanReview, Reply, Request,

@@ -68,6 +68,11 @@ pub enum Order {
     },
     /// One command on this process's own stdio.
     Exec(Vec<OsString>),
+    /// One call of a tool of the native worker's. Its result is the run's `tool_end`.
+    Call {
+        tool: String,
+        args: serde_json::Value,
+    },
 }
 
 impl Order {
@@ -77,14 +82,14 @@ impl Order {
             Self::Plan { team: true, .. } => Mode::Team,
             Self::Plan { team: false, .. } | Self::Draft { .. } => Mode::Plan,
             Self::Run { .. } => Mode::Run,
-            Self::Exec(_) => Mode::Exec,
+            Self::Exec(_) | Self::Call { .. } => Mode::Exec,
         }
     }
 
     pub(crate) fn goal(&self) -> Option<&str> {
         match self {
             Self::Plan { goal, .. } | Self::Draft { goal } => Some(goal),
-            Self::Ask(_) | Self::Run { .. } | Self::Exec(_) => None,
+            Self::Ask(_) | Self::Run { .. } | Self::Exec(_) | Self::Call { .. } => None,
         }
     }
 
@@ -95,7 +100,8 @@ impl Order {
             Self::Ask(text)
             | Self::Plan { goal: text, .. }
             | Self::Draft { goal: text }
-            | Self::Run { title: text, .. } => first_line(text),
+            | Self::Run { title: text, .. }
+            | Self::Call { tool: text, .. } => first_line(text),
             Self::Exec(argv) => first_line(&command_line(argv)),
         }
     }
@@ -111,6 +117,21 @@ impl Order {
                 (settings.apply, settings.check, settings.writes) = (Some(false), None, None);
             }
             Self::Ask(_) | Self::Plan { .. } | Self::Draft { .. } => {}
+            Self::Call { .. } => {
+                // Not even flags make one call answer for a whole task.
+                let all = settings.overlaid(&context.flags);
+                let (check, writes, output_schema, require_verified, branch, race) =
+                    Default::default();
+                return Settings {
+                    check,
+                    writes,
+                    output_schema,
+                    require_verified,
+                    branch,
+                    race,
+                    ..all
+                };
+            }
         }
         settings.overlaid(&context.flags)
     }
@@ -124,6 +145,7 @@ impl Order {
         match self {
             Self::Ask(prompt) => main(Work::Prompt(prompt.clone())),
             Self::Exec(argv) => main(Work::Run(command_line(argv))),
+            Self::Call { tool, .. } => main(Work::Run(tool.clone())),
             Self::Run { plan, .. } => plan.tasks.clone(),
             Self::Plan { .. } | Self::Draft { .. } => Vec::new(),
         }

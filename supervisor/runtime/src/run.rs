@@ -57,6 +57,17 @@ impl Run {
             outcome = self.conductor.conduct() => outcome,
         }
     }
+
+    /// Like [`Self::finish`], and cancels the run if `cancelled` comes first.
+    pub async fn finish_or_cancel(self, cancelled: impl Future) -> Outcome {
+        let control = self.control();
+        let mut finish = Box::pin(self.finish());
+        tokio::select! {
+            outcome = &mut finish => return outcome,
+            _ = cancelled => control.cancel(),
+        }
+        finish.await
+    }
 }
 
 /// Reaches into a run from elsewhere.

@@ -2,6 +2,7 @@
 //! and a check are all attempts.
 
 mod berth;
+mod call;
 mod cell;
 mod command;
 mod conversation;

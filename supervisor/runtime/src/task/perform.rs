@@ -114,6 +114,9 @@ impl Lane<'_> {
         }
         let ending = match (&worker.kind, &site.order) {
             (WorkerKind::Shell(_), Order::Exec(argv)) => attempt.exec(view, argv, session).await,
+            (WorkerKind::Shell(_), Order::Call { tool, args }) => {
+                attempt.call(view, tool, args).await
+            }
             (WorkerKind::Shell(command), _) => attempt.shell(view, command).await,
             (WorkerKind::Linked(linked), _) => {
                 attempt.reporter.emit(Kind::Prompt { text: whole_prompt() });
