@@ -9,6 +9,7 @@ mod mcp;
 mod models;
 mod navigation;
 mod network;
+mod server;
 mod team;
 mod threads;
 mod tools;

@@ -48,6 +48,10 @@ enum Command {
     Batch(batch::Args),
     /// Run the jobs that batches put in a queue
     Node(node::Args),
+    /// Take work over HTTP, and show runs in a browser
+    Serve(serve::Args),
+    #[command(hide = true)]
+    Background,
     /// Run one command as a worker would run it
     Exec(exec::Args),
     /// List this project's runs
@@ -74,7 +78,7 @@ enum Command {
     Skill(skill::Args),
     /// Delete finished runs
     Clean(clean::Args),
-    /// List, set up and log in to MCP servers
+    /// Use MCP servers, or be one
     Mcp(mcp::Args),
     /// Accept this project's config, .env and MCP servers as they are now
     Trust(trust::Args),
@@ -137,6 +141,8 @@ impl Command {
             Self::Run(args) => args.run(&here()?).await,
             Self::Batch(args) => args.run(&here()?).await,
             Self::Node(args) => args.run(&here()?).await,
+            Self::Serve(args) => args.run(&here()?).await,
+            Self::Background => background::run(&here()?).await,
             Self::Exec(args) => args.run(&here()?).await,
             Self::Runs(args) => args.run(&here()?),
             Self::Show(args) => args.run(&here()?),

@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod ask;
+pub(crate) mod background;
 pub(crate) mod batch;
 pub(crate) mod cancel;
 pub(crate) mod clean;
@@ -17,6 +18,7 @@ pub(crate) mod plan;
 pub(crate) mod resume;
 pub(crate) mod run;
 pub(crate) mod runs;
+pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod skill;
 pub(crate) mod steer;

@@ -73,13 +73,11 @@ pub(crate) struct Ended {
 
 impl Driver {
     fn new(json: bool, stage: Stage, context: &Context) -> Result<Self> {
-        // Not a plan's: these limits reach the runs of every project.
-        let settings = context.settings.overlaid(&context.flags);
         Ok(Self {
             signals: Signals::catch().map_err(Error::at("cannot catch signals"))?,
             watcher: Arc::new(Mutex::new(Some(Watcher::new(json, stage)?))),
             signalled: None,
-            keep: Limits { age: settings.keep_for(), size: settings.keep_size().0 },
+            keep: limits(context),
             servers: mcp::servers(context),
         })
     }
@@ -92,7 +90,7 @@ impl Driver {
     }
 
     async fn drive(mut self, run: Run, here: &Here) -> Result<Ended> {
-        let pruning = self.prune_meanwhile(here);
+        let pruning = prune_meanwhile(here, self.keep);
         let (control, require_verified) = (run.control(), run.settings().require_verified());
         let live = lock(&self.watcher).as_ref().is_some_and(Watcher::is_live);
         let mut frames = interval(FRAME);
@@ -130,13 +128,6 @@ impl Driver {
             (Verdict::Failed | Verdict::Skipped, _) => status::FAILED,
         }
     }
-
-    fn prune_meanwhile(&self, here: &Here) -> Option<JoinHandle<()>> {
-        let (store, keep) = (here.runtime.store().clone(), self.keep);
-        // What cannot be pruned now is tried again in an hour.
-        let prune = move || drop(prune::prune(&store, keep));
-        prune::take_turn(&here.host().state).then(|| thread::spawn(prune))
-    }
 }
 
 impl Ended {
@@ -162,6 +153,19 @@ impl Ended {
             _ => Ok(status),
         }
     }
+}
+
+/// Not a plan's: these limits reach the runs of every project.
+pub(crate) fn limits(context: &Context) -> Limits {
+    let settings = context.settings.overlaid(&context.flags);
+    Limits { age: settings.keep_for(), size: settings.keep_size().0 }
+}
+
+pub(crate) fn prune_meanwhile(here: &Here, keep: Limits) -> Option<JoinHandle<()>> {
+    let store = here.runtime.store().clone();
+    // What cannot be pruned now is tried again in an hour.
+    let prune = move || drop(prune::prune(&store, keep));
+    prune::take_turn(&here.host().state).then(|| thread::spawn(prune))
 }
 
 fn lock(watcher: &Mutex<Option<Watcher>>) -> MutexGuard<'_, Option<Watcher>> {

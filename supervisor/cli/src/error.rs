@@ -42,6 +42,12 @@ impl From<ganger_store::StoreError> for Error {
     }
 }
 
+impl From<ganger_server::Error> for Error {
+    fn from(error: ganger_server::Error) -> Self {
+        Self::refused(error)
+    }
+}
+
 /// A fault in writing a command's output.
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {

@@ -1,4 +1,5 @@
 mod init_chrome;
+mod serve;
 
 use ganger_mcp::{Servers, State, login};
 
@@ -29,6 +30,8 @@ enum Command {
     Logout { server: String },
     /// Give agents a browser, through Chrome DevTools MCP
     InitChrome(init_chrome::Args),
+    /// Offer the tools and a team to another agent
+    Serve(Box<serve::Args>),
 }
 
 impl Args {
@@ -55,6 +58,7 @@ impl Args {
                 login::log_out(mcp::named(&servers()?, &server)?).await.map_err(Error::failed)?;
                 screen::note(format_args!("logged out of {server}"));
             }
+            Command::Serve(args) => return args.run(here).await,
             Command::InitChrome(args) => args.run(here)?,
         }
         Ok(status::OK)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ganger_protocol::event::{Event, Kind};
 use ganger_protocol::plan::TaskId;
+use ganger_server::page::{self, Delivery};
 use ganger_store::{Line, RunDir};
 
 use crate::args::WhichRun;
@@ -29,6 +30,9 @@ pub(crate) struct Args {
     /// Replay the events, one JSON object a line
     #[arg(long)]
     json: bool,
+    /// Print the run as one web page
+    #[arg(long, conflicts_with_all = ["task", "follow", "json"])]
+    html: bool,
 }
 
 impl Args {
@@ -37,6 +41,10 @@ impl Args {
         let task = self.task.as_deref().map(TaskId::from);
         match &task {
             Some(task) => self.one_task(&run, task, look)?,
+            None if self.html => {
+                let page = page::of_run(&here.runtime, &run, Delivery::File)?;
+                io::stdout().write_all(&look.raw(page.as_bytes()))?;
+            }
             None if self.json => self.replay(&run, |json| Ok(look.raw(json).into()))?,
             None => self.whole_run(&run, look)?,
         }

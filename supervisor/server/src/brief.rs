@@ -1,0 +1,74 @@
+//! The work that a request asks for, kept within what the server was started with.
+
+use ganger_protocol::plan::Plan;
+use ganger_protocol::settings::{Risk, Settings};
+use ganger_runtime::{Context, Order, excess};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Error, Service};
+
+#[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mode {
+    /// One agent.
+    #[default]
+    React,
+    /// A model plans tasks, and workers do them.
+    Plan,
+    /// Like `plan`, with a reviewer on every task.
+    Team,
+}
+
+/// A `message` with its `mode`, or a whole `plan`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Brief {
+    #[serde(alias = "prompt")]
+    message: Option<String>,
+    #[serde(default)]
+    mode: Mode,
+    /// As in a plan file.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    plan: Option<Plan>,
+    /// By their names in a config file.
+    #[serde(default)]
+    #[schemars(with = "Map<String, Value>")]
+    settings: Settings,
+}
+
+impl Brief {
+    pub(crate) fn into_work(self, service: &Service) -> Result<(Order, Context), Error> {
+        let order = match (self.message.filter(|text| !text.trim().is_empty()), self.plan) {
+            (Some(goal), None) => match self.mode {
+                Mode::React => Order::Ask(goal),
+                Mode::Plan => Order::Plan { goal, team: false },
+                Mode::Team => Order::Plan { goal, team: true },
+            },
+            (None, Some(plan)) => {
+                let of_tasks = plan.tasks.iter().map(|task| &task.settings);
+                of_tasks.chain([&plan.settings]).try_for_each(|asked| service.allows(asked))?;
+                let ids: Vec<_> = plan.tasks.iter().take(5).map(|it| it.id.as_str()).collect();
+                Order::Run { title: ids.join(", "), plan: plan.into() }
+            }
+            _ => return Err(Error::Refused("give either a `message` or a `plan`".into())),
+        };
+        Ok((order, service.context_with(&self.settings)?))
+    }
+}
+
+impl Service {
+    pub(crate) fn context_with(&self, asked: &Settings) -> Result<Context, Error> {
+        self.allows(asked)?;
+        Ok(Context { flags: self.context.flags.overlaid(asked), ..self.context.clone() })
+    }
+
+    fn allows(&self, asked: &Settings) -> Result<(), Error> {
+        let own = self.context.settings.overlaid(&self.context.flags);
+        let mut beyond = excess(&own, asked, &self.context.project);
+        let endpoints = asked.entries().filter(|(key, _)| key.risk == Risk::Endpoint);
+        beyond.extend(endpoints.map(|(key, _)| format!("choose the {}", key.name())));
+        if beyond.is_empty() { Ok(()) } else { Err(Error::Excess(beyond.join(", or "))) }
+    }
+}

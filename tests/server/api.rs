@@ -1,0 +1,114 @@
+use ganger_testkit::*;
+
+use super::client::{SERVE_KEY, Server};
+
+#[test]
+fn every_route_of_both_servers_checks_the_key_the_host_the_origin_and_the_body() {
+    let project = project!();
+    let api = Server::start(&project, &[]);
+    let mcp = Server::of(&project, &["mcp", "serve", "--transport", "http"], "MCP:");
+    let mut routes = vec![(&mcp, "POST /mcp".to_owned()), (&mcp, "GET /nowhere".into())];
+    routes.extend(["GET /", "GET /runs/x", "GET /v1/openapi.json"].map(|it| (&api, it.into())));
+    for (path, methods) in api.get("/v1/openapi.json")["paths"].as_object().unwrap() {
+        let route =
+            |method: &String| format!("{} {}", method.to_uppercase(), path.replace("{id}", "x"));
+        routes.extend(methods.as_object().unwrap().keys().map(|method| (&api, route(method))));
+    }
+    assert!(routes.len() > 15);
+
+    for (server, route) in routes {
+        let (host, usual) = (format!("Host: {}\r\n", server.host), server.usual_headers());
+        for (headers, status) in [
+            (host.clone(), 401),
+            (format!("{host}Authorization: Bearer {}\r\n", &SERVE_KEY[1..]), 401),
+            (format!("Host: localhost.decoy.invalid\r\nx-api-key: {SERVE_KEY}\r\n"), 403),
+            (format!("{usual}Origin: http://127.0.0.1:1\r\n"), 403),
+            (format!("{usual}Origin: null\r\n"), 403),
+            (format!("{usual}Content-Length: 3000000\r\n"), 413),
+        ] {
+            assert_eq!(server.open(&route, &headers, "").0, status, "{route}\n{headers}");
+        }
+    }
+}
+
+#[test]
+fn the_link_for_a_browser_opens_the_pages_and_nothing_else() {
+    let project = project!();
+    let server = Server::start(&project, &[]);
+    let (query, host) =
+        (server.url.split_once('?').unwrap().1, format!("Host: {}\r\n", server.host));
+    assert_lacks!(server.process.stderr(), SERVE_KEY);
+    assert_eq!(server.open(&format!("GET /?{query}"), &host, "").0, 200);
+    assert_eq!(server.open(&format!("GET /v1/runs?{query}"), &host, "").0, 401);
+}
+
+#[test]
+fn a_request_can_tighten_the_servers_settings_but_not_loosen_them() {
+    let project = project!();
+    let server = Server::start(&project, &["--max-cost", "5"]);
+    let task = json!({"id": "a", "run": "true"});
+    for (key, value) in [
+        ("max-cost", json!(6)),
+        ("sandbox", json!("off")),
+        ("allow-read", json!([project.outside.dir])),
+        ("env", json!("GANGER_SERVE_KEY")),
+        ("base-url", json!("http://127.0.0.1:1/v1")),
+    ] {
+        for body in [
+            json!({"plan": {"tasks": [task]}, "settings": {key: value}}),
+            json!({"plan": {"tasks": [task], key: value}}),
+        ] {
+            assert_contains!(server.post("/v1/tasks", body, 403), key);
+        }
+    }
+    let wide = json!({"id": "a", "run": "true", "allow-write": project.outside.dir});
+    server.post("/v1/tasks", json!({"plan": {"tasks": [wide]}}), 403);
+    assert_eq!(server.get("/v1/runs"), json!([]));
+
+    let id =
+        server.create("/v1/tasks", json!({"plan": {"tasks": [task]}, "settings": {"max-cost": 1}}));
+    server.end_of(&id).has(json!({"verdict": "unverified"}));
+}
+
+#[test]
+fn held_work_is_read_as_a_patch_and_then_applied() {
+    let project = project!();
+    let server = Server::start(&project, &["--no-apply"]);
+    let id = server
+        .create("/v1/tasks", json!({"plan": {"tasks": [{"id": "a", "run": "echo hi > a.txt"}]}}));
+    server.end_of(&id).has(json!({"applied": false}));
+
+    assert_contains!(server.text(&format!("GET /v1/runs/{id}/diff"), "", 200), "+hi");
+    server.post(&format!("/v1/runs/{id}/apply"), json!({}), 200);
+    assert_eq!(project.read("a.txt"), "hi\n");
+    assert_eq!(server.get("/v1/runs")[0]["work"], "landed");
+    server.post(&format!("/v1/runs/{id}/cancel"), json!({}), 409);
+    server.text("GET /v1/runs/..%2F..", "", 404);
+    assert_contains!(server.post("/v1/tasks", json!({"mesage": "x"}), 400), "mesage");
+}
+
+#[test]
+fn a_thread_remembers_its_turns_and_its_stream_resumes_after_a_restart() {
+    let project = project!();
+    let gate = Gate::closed();
+    let reply = say("Noted.").after(&gate);
+    let model = project.model(move |_| reply.clone());
+    let server = Server::start(&project, &[]);
+    let thread = format!("/v1/threads/{}", server.create("/v1/threads", json!({})));
+    let turns = format!("{thread}/turns");
+    let mut events = server.follow(&thread, "");
+    server.post(&turns, json!({"message": "The word is pelican."}), 202);
+    server.post(&turns, json!({"message": "Too soon."}), 409);
+    gate.open();
+    let (last, _) = events.find(|(_, event)| event["type"] == "run_end").unwrap();
+    server.process.signal(Signal::SIGTERM).ok();
+
+    let server = Server::start(&project, &[]);
+    let second = server.post(&turns, json!({"message": "Which word?"}), 202);
+    let (_, next) = server.follow(&thread, &last).next().unwrap();
+    Event(next).has(json!({"type": "run_start", "run": second["id"]}));
+    server.end_of(second["id"].as_str().unwrap());
+    assert_contains!(model.last(Role::Worker).body, "pelican");
+    let all = server.get(&format!("{thread}/events"));
+    assert_eq!(all.as_array().unwrap().iter().filter(|it| it["type"] == "run_end").count(), 2);
+}

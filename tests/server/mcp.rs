@@ -1,0 +1,127 @@
+use std::io::{Write, pipe};
+use std::path::Path;
+use std::process::Command;
+
+use ganger_testkit::*;
+
+use super::client::Server;
+
+/// A client of `ganger mcp serve`, on its standard input and output.
+struct Client {
+    server: Run,
+    input: std::io::PipeWriter,
+    requests: u32,
+}
+
+impl Client {
+    fn start(project: &Project) -> Self {
+        let (reader, input) = pipe().unwrap();
+        let server = project.spawn(project.command(&["mcp", "serve"]).stdin(reader));
+        let mut client = Self { server, input, requests: 0 };
+        let about = json!({"name": "test", "version": "1"});
+        client.ask(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}),
+        );
+        writeln!(
+            client.input,
+            "{}",
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        )
+        .unwrap();
+        client
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.requests += 1;
+        let request =
+            json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params});
+        writeln!(self.input, "{request}").unwrap();
+        self.server.event(json!({"id": self.requests})).0["result"].take()
+    }
+
+    #[track_caller]
+    fn call(&mut self, tool: &str, arguments: Value, ok: bool) -> String {
+        let result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
+        assert_eq!(result["isError"], !ok, "{result}");
+        result["content"][0]["text"].as_str().unwrap().into()
+    }
+}
+
+#[test]
+fn the_built_in_tools_change_the_project_and_nothing_outside_it() {
+    let project = project!();
+    let mut client = Client::start(&project);
+    assert_lacks!(client.ask("tools/list", json!({})), "give_up", "background");
+
+    client.call("write_file", json!({"path": "a.txt", "content": "one\n"}), true);
+    client.call("edit_file", json!({"path": "a.txt", "old_text": "one", "new_text": "two"}), true);
+    assert_eq!(project.read("a.txt"), "two\n");
+    assert_contains!(client.call("grep_code", json!({"pattern": "tw."}), true), "a.txt");
+
+    let (secret, outside) = (project.home.path(SECRET_FILES[0]), project.outside.path("made"));
+    assert_lacks!(client.call("read_file", json!({"path": secret}), false), SECRET);
+    let command = format!("touch b.txt {outside}; cat {secret}");
+    assert_lacks!(client.call("execute_command", json!({"command": command}), false), SECRET);
+    assert!(project.has("b.txt") && !project.outside.has("made"));
+
+    drop(client.input);
+    client.server.ok();
+}
+
+#[test]
+fn another_agent_hands_a_goal_to_a_team_reads_the_patch_and_applies_it() {
+    let project = project!();
+    let plan = submit_plan(json!({"tasks": [{"id": "greet", "prompt": "Write the greeting."}]}));
+    let cast = Cast::new().planner([plan]).reviewer([approve()]);
+    project.cast(cast.worker("Write the greeting.", [write("a.txt", "hi\n"), say("Written.")]));
+    let mut client = Client::start(&project);
+
+    let started =
+        client.call("team_start", json!({"goal": "Greet.", "check": "test -s a.txt"}), true);
+    let run = json!({"id": started.parse::<Value>().unwrap()["id"]});
+    let watched: Value = client.call("team_watch", run.clone(), true).parse().unwrap();
+
+    assert_eq!(watched["state"], "verified");
+    assert!(watched["tasks"]["greet"]["verdict"].is_string());
+    assert_contains!(client.call("team_diff", run.clone(), true), "+hi");
+    assert!(!project.has("a.txt"));
+    client.call("team_apply", run, true);
+    assert_eq!(project.read("a.txt"), "hi\n");
+}
+
+const PYTHON_CLIENT: &str = r#"
+import asyncio, os, sys
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
+
+async def main(binary, url):
+    http = create_mcp_http_client(headers={"x-api-key": os.environ["GANGER_SERVE_KEY"]})
+    stdio = StdioServerParameters(command=binary, args=["mcp", "serve"], env=dict(os.environ))
+    for name, transport in ("stdio", stdio_client(stdio)), ("http", streamable_http_client(url, http_client=http)):
+        async with transport as (read, write, *_), ClientSession(read, write) as session:
+            await session.initialize()
+            assert "team_start" in [tool.name for tool in (await session.list_tools()).tools]
+            answer = await session.call_tool("execute_command", {"command": f"echo over {name} | tee {name}"})
+            print(answer.content[0].text)
+
+asyncio.run(main(*sys.argv[1:]))
+"#;
+
+#[test]
+#[ignore = "needs pip, with which it installs the mcp package"]
+fn the_official_python_client_works_over_both_transports() {
+    let packages = Path::new(env!("CARGO_TARGET_TMPDIR")).join("python-mcp");
+    if !packages.exists() {
+        let mut pip = Command::new("/usr/bin/python3");
+        pip.args(["-m", "pip", "install", "--quiet", "mcp", "--target"]);
+        assert!(pip.arg(&packages).status().unwrap().success());
+    }
+    let project = project!();
+    let server = Server::of(&project, &["mcp", "serve", "--transport", "http"], "MCP:");
+    let mut python = project.program("/usr/bin/python3");
+    python.env("PYTHONPATH", packages).args(["-c", PYTHON_CLIENT]).arg(project.binary());
+
+    assert_contains!(project.spawn(python.arg(&server.url)).ok(), "over stdio", "over http");
+    assert_eq!(project.read("http"), "over http\n");
+}
