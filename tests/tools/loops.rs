@@ -25,7 +25,7 @@ fn a_call_that_gave_the_same_result_three_times_is_skipped_and_then_stalls_the_a
 
     let ran = Vec::from_iter(run.events("tool_end").iter().map(|end| end["ok"] == true));
     assert_eq!(ran, [true, true, true, false, false, false]);
-    assert_eq!(model.last(Role::Worker).first_heard("Change course"), Some(4));
+    assert_eq!(model.last(Role::Worker).first_heard("change course"), Some(4));
 }
 
 #[test]

@@ -21,8 +21,8 @@ const EMPTY_REPLIES: u32 = 3;
 
 pub(super) const SKIPPED: &str = "Skipped: this call keeps giving the same result, and nothing \
     has changed since. Use the result that you have, or try another way.";
-const REPEATING: &str = "You are repeating calls that tell you nothing new. Change course, or \
-    give up and say why. More repeats will end the task as failed.";
+const REPEATING: &str = "You are repeating calls that tell you nothing new. If the task is done, \
+    give your final answer with no tool call. If not, change course or give up. More repeats will end the task as failed.";
 const FAILING: &str = "Every call in your last turns has failed. Read the errors and question \
     your approach before you go on, or give up and say why.";
 const EMPTY: &str = "Your reply was empty. Call a tool to go on, or give your final answer.";
