@@ -16,13 +16,15 @@ use std::time::{Duration, Instant};
 
 use ganger_testkit::{Event, Project, Wire, project};
 
-const TASK: &str = "Use the write_file tool to create the file hello.txt with the content: hello";
+/// Unless it is told when to stop, a small model writes the file again and again.
+const TASK: &str = "Write a file hello.txt with the content hello. Once the tool says that it was \
+                    created, do not call any more tools: just say \"I created hello.txt.\"";
 const GOAL: &str = "Create hello.txt containing hello, and bye.txt containing bye.";
 
 /// A small model on a CPU is slow, and may never stop by itself.
 const LIMITS: [&str; 7] = [
     "--json",
-    "--max-turns=8",
+    "--max-turns=4",
     "--max-time=20m",
     "--idle-timeout=10m",
     "--retries=1",
@@ -47,8 +49,7 @@ fn main() -> ExitCode {
     println!("|---|---|---|---|--:|--:|--:|---|");
 
     let landed = Wire::ALL.map(|wire| {
-        let check = "grep -qi hello hello.txt";
-        let project = server.try_out(wire, &["-p", TASK, "--check", check]);
+        let project = server.try_out(wire, &["-p", TASK, "--no-review"]);
         project.has("hello.txt") && project.read("hello.txt").to_lowercase().contains("hello")
     });
     server.try_out(Wire::Chat, &["team", GOAL, "--check", "test -s hello.txt -a -s bye.txt"]);
