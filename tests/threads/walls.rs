@@ -114,7 +114,11 @@ async fn a_sandbox_that_stays_is_ended_when_the_user_replaces_a_file_that_it_mus
     let job = call("execute_command", json!({"command": project.sleeper(), "background": true}));
     let again = shell(&trying(&["echo >> .git/config", "grep . .env"]));
     project.cast(
-        Cast::new().worker("ONE", [job]).worker("TWO", [again.clone()]).worker("THREE", [again]),
+        Cast::new()
+            .worker("ONE", [job])
+            .worker("TWO", [again.clone()])
+            .worker("THREE", [again.clone()])
+            .worker("FOUR", [again]),
     );
     let seat = Seat::at(&project);
     let thread = seat.thread(InPlace);
@@ -128,6 +132,11 @@ async fn a_sandbox_that_stays_is_ended_when_the_user_replaces_a_file_that_it_mus
 
     project.write(".env", SECRET);
     seat.say(&thread, "THREE").await;
+    assert_eq!(seat.output(), "TRIED\n");
+
+    // Most file systems give the new file the old one's inode.
+    project.sh(&format!("rm .env; echo {SECRET} > .env"));
+    seat.say(&thread, "FOUR").await;
     assert_eq!(seat.output(), "TRIED\n");
 }
 
@@ -152,4 +161,22 @@ async fn a_hidden_file_is_read_only_with_the_users_approval() {
             seat.output()
         );
     }
+}
+
+#[tokio::test]
+async fn in_a_subfolder_the_rest_of_the_repository_is_only_readable() {
+    let Some(project) = with_namespaces() else { return };
+    project.commit(&[("app/a.txt", "a\n")]).write(".env", SECRET);
+    let tries = trying(&["echo > ../README.md", "grep . ../.env", "echo >> ../.git/config"]);
+    project.agent([shell(&format!("cat ../README.md > a.txt; git commit -qam Mine\n{tries}"))]);
+    let mut seat = Seat::at(&project);
+    seat.context.project.push("app");
+    let thread = seat.thread(InPlace);
+
+    assert_eq!(seat.say(&thread, "Go").await.changed, ["a.txt"]);
+
+    assert_eq!(seat.output(), "TRIED\n");
+    assert_eq!(project.sh("git log -1 --format=%s; cat app/a.txt"), "Mine\n# A project\n");
+    thread.undo().await.unwrap();
+    assert_eq!(project.read("app/a.txt"), "a\n");
 }

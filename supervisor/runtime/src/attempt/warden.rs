@@ -2,9 +2,10 @@
 //! if its walls give way.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use ganger_connect::{Allowed, Proxy};
 use ganger_sandbox::{Census, Confined, View};
 use ganger_workspace::{Fence, remove_tree};
+use nix::libc;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::SetOnce;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -34,7 +36,8 @@ pub(super) struct Warden {
 pub(super) struct Post {
     orders: UnboundedSender<Order>,
     /// A mount vanishes when the file under it is replaced from outside, as editors and git do.
-    guarded: Vec<(PathBuf, Option<u64>)>,
+    /// Each is held open, so that no new file can be given its inode.
+    guarded: Vec<(PathBuf, Option<File>)>,
     state: Mutex<State>,
     /// Why the sandbox ended, once it is dead.
     closed: SetOnce<String>,
@@ -104,7 +107,9 @@ impl Post {
     pub(super) fn new(view: &View) -> (Arc<Self>, UnboundedReceiver<Order>) {
         let covered = view.covered.iter().map(|(path, _)| path);
         let paths = view.hidden.iter().chain(&view.frozen).chain(covered).chain([&view.cwd]);
-        let guarded = paths.map(|path| (path.clone(), inode(path))).collect();
+        let mut hold = File::options();
+        hold.read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW);
+        let guarded = paths.map(|path| (path.clone(), hold.open(path).ok())).collect();
         let (orders, receiver) = mpsc::unbounded_channel();
         let post = Self { orders, guarded, state: Mutex::default(), closed: SetOnce::new() };
         (Arc::new(post), receiver)
@@ -233,7 +238,11 @@ impl Post {
     }
 
     fn breach(&self) -> Option<&Path> {
-        self.guarded.iter().find(|(path, was)| inode(path) != *was).map(|(path, _)| &**path)
+        let replaced = self.guarded.iter().find(|(path, held)| {
+            let was = held.as_ref().and_then(|file| file.metadata().ok());
+            path.symlink_metadata().ok().map(|now| now.ino()) != was.map(|was| was.ino())
+        });
+        replaced.map(|(path, _)| &**path)
     }
 
     fn order(&self, order: Order) {
@@ -249,8 +258,4 @@ async fn accept(listener: TcpListener, port: u16, orders: UnboundedSender<Order>
     while let Ok((connection, _)) = listener.accept().await {
         orders.send(Order::Join(connection, port)).ok();
     }
-}
-
-fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().map(|found| found.ino())
 }
