@@ -11,6 +11,7 @@ mod navigation;
 mod network;
 mod server;
 mod team;
+mod terminal;
 mod threads;
 mod tools;
 mod verdicts;

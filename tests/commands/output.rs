@@ -1,50 +1,8 @@
 //! Progress and the closing summary, in a pipe and on a terminal.
 
-use std::fs::File;
-use std::io::Read;
-use std::sync::{Arc, Mutex};
-use std::thread;
-
 use ganger_testkit::*;
-use nix::pty::{Winsize, openpty};
 
 const HOSTILE: &str = "\x1b]0;title\x07\x1b[2J\u{9b}2J";
-
-/// A ganger command on a terminal of its own.
-struct Terminal {
-    child: std::process::Child,
-    reader: thread::JoinHandle<()>,
-    parser: Arc<Mutex<vt100::Parser>>,
-}
-
-impl Terminal {
-    fn start(project: &Project, args: &[&str], columns: u16) -> Self {
-        let size = Winsize { ws_row: 50, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
-        let pty = openpty(&size, None).unwrap();
-        let mut command = project.command(args);
-        command.env("TERM", "xterm").stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave);
-        let [rows, columns] = [size.ws_row, columns].map(|cells| cells.try_into().unwrap());
-        let parser = Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0)));
-        let (fed, mut output) = (parser.clone(), File::from(pty.master));
-        let reader = thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(length @ 1..) = output.read(&mut buffer) {
-                fed.lock().unwrap().process(&buffer[..length]);
-            }
-        });
-        Self { child: command.spawn().unwrap(), reader, parser }
-    }
-
-    fn screen(&self) -> String {
-        self.parser.lock().unwrap().screen().contents()
-    }
-
-    fn last_screen(mut self) -> String {
-        wait_until("the last output", || self.reader.is_finished());
-        self.child.wait().unwrap();
-        self.screen()
-    }
-}
 
 fn has_row(text: &str, words: &[&str]) -> bool {
     text.lines().any(|line| line.split_whitespace().collect::<Vec<_>>() == words)

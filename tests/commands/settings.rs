@@ -117,7 +117,7 @@ fn a_plan_is_not_paid_for_if_it_cannot_be_saved() {
 fn options_before_a_command_are_refused_and_not_lost() {
     let project = project!();
     project.ganger(&["--no-apply", "exec", "true"]).refused(&["after the command"]);
-    assert_contains!(project.ganger(&[]).ok(), "Usage:", "team");
+    project.ganger(&[]).refused(&["no terminal", "-p"]);
 }
 
 #[test]

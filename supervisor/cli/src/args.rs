@@ -6,12 +6,15 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use crate::commands::*;
-use crate::error::{Result, status};
+use crate::error::Result;
 use crate::flags::{Flags, with_review_joined};
 use crate::here::Here;
+use crate::session::WhichSession;
+use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
+  ganger                  # the interactive terminal
   ganger -p 'Fix the failing test' --check 'cargo test'
   ganger team 'Add CSV export, with tests and docs'
   ganger run plan.yaml
@@ -20,7 +23,9 @@ Examples:
 /// Hand a goal to a team of sandboxed coding agents, and get back only what passed
 #[derive(Debug, Parser)]
 #[command(name = "ganger", bin_name = "ganger", version, args_override_self = true, after_help = EXAMPLES)]
-#[command(override_usage = "ganger -p <TEXT> [OPTIONS]\n       ganger <COMMAND> [OPTIONS]")]
+#[command(
+    override_usage = "ganger [OPTIONS]\n       ganger -p <TEXT> [OPTIONS]\n       ganger <COMMAND> [OPTIONS]"
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -30,6 +35,11 @@ pub(crate) struct Cli {
     /// The project, if not the working directory
     #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     project: Option<PathBuf>,
+    #[command(flatten)]
+    session: WhichSession,
+    /// In the interactive terminal, print plain lines
+    #[arg(long, conflicts_with = "prompt")]
+    plain: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -113,12 +123,17 @@ impl Cli {
     /// Exits for `--help`, and with status 2 for a command line that makes no sense.
     pub(crate) fn read() -> Self {
         let cli = Self::parse_from(with_review_joined(std::env::args_os()));
+        let bare = cli.options == Options::default()
+            && cli.session == WhichSession::default()
+            && !cli.plain;
         let (kind, fault) = match (&cli.command, &cli.prompt) {
             (Some(_), Some(_)) => (ErrorKind::ArgumentConflict, "give -p or a command, not both"),
-            (_, None) if cli.options == Options::default() => return cli,
+            (_, None) if bare => return cli,
             (Some(_), None) => (ErrorKind::ArgumentConflict, "put the options after the command"),
-            (None, None) => (ErrorKind::MissingSubcommand, "give a task with -p, or a command"),
-            (None, Some(_)) => return cli,
+            (None, None) if cli.options.json => {
+                (ErrorKind::MissingSubcommand, "give --json a task with -p, or a command")
+            }
+            (None, _) => return cli,
         };
         Self::command().error(kind, fault).exit()
     }
@@ -127,8 +142,8 @@ impl Cli {
         let here = || Here::find(self.project.as_deref());
         match (self.command, self.prompt) {
             (Some(command), _) => command.run(here).await,
-            (None, Some(prompt)) => ask::run(&prompt, &self.options, &here()?).await,
-            (None, None) => Ok(Self::command().print_help().map(|()| status::OK)?),
+            (None, Some(prompt)) => ask::run(&prompt, &self.session, &self.options, &here()?).await,
+            (None, None) => terminal::run(&self.session, self.plain, &self.options, &here()?).await,
         }
     }
 }

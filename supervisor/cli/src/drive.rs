@@ -9,6 +9,7 @@ use ganger_mcp::Servers;
 use ganger_protocol::event::Event;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::Verdict;
+use ganger_runtime::thread::{Style, Thread};
 use ganger_runtime::{Context, Observer, Order, Outcome, Run};
 use ganger_store::RunDir;
 use ganger_store::prune::{self, Limits};
@@ -41,6 +42,19 @@ pub(crate) async fn start(order: Order, options: &Options, here: &Here) -> Resul
     let driver = Driver::new(options.json, stage, &context)?;
     let run = here.runtime.start(order, context, driver.observer()).await?;
     driver.drive(run, here).await
+}
+
+/// Adds one agent's turn to a session.
+pub(crate) async fn turn(
+    thread: &Thread,
+    text: &str,
+    options: &Options,
+    here: &Here,
+) -> Result<u8> {
+    let context = config::context(here, options, &Settings::default())?;
+    let driver = Driver::new(options.json, Stage::Ganger, &context)?;
+    let run = thread.turn(text, Style::React, context, driver.observer()).await?;
+    driver.drive(run, here).await?.close().await
 }
 
 pub(crate) async fn resume(

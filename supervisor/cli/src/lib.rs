@@ -12,7 +12,9 @@ mod input;
 mod mcp;
 mod plan_file;
 mod screen;
+mod session;
 mod signals;
+mod terminal;
 mod watch;
 
 use std::process::ExitCode;

@@ -35,6 +35,8 @@ pub(crate) enum Tone {
     Warning,
     Bad,
     Accent,
+    Emphasis,
+    Keyword,
 }
 
 impl Look {
@@ -44,6 +46,10 @@ impl Look {
 
     pub(crate) fn of_stderr() -> Self {
         Self { colours: console::colors_enabled_stderr(), width: width(&Term::stderr()) }
+    }
+
+    pub(crate) fn plain(width: Option<usize>) -> Self {
+        Self { colours: false, width }
     }
 
     /// The text in its colour. This is also where it is made harmless, whoever wrote it.
@@ -57,6 +63,8 @@ impl Look {
             Tone::Warning => style.yellow(),
             Tone::Bad => style.red(),
             Tone::Accent => style.cyan(),
+            Tone::Emphasis => style.italic(),
+            Tone::Keyword => style.magenta(),
         };
         style.apply_to(text::harmless(&text.to_string())).to_string()
     }

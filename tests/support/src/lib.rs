@@ -26,6 +26,7 @@ mod model;
 mod peer;
 mod project;
 mod run;
+mod terminal;
 mod wait;
 
 pub use board::Board;
@@ -40,6 +41,7 @@ pub use peer::{Peer, keep_to_loopback};
 pub use project::{PROMPT, Project, link_end};
 pub use run::Run;
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use wait::{Gate, PATIENCE, wait_until};
 
 /// A fresh [`Project`] for the binary that cargo has built.

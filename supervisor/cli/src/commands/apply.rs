@@ -34,14 +34,16 @@ impl Args {
 
 /// Markers are a failure, as they are for `git merge`: a script must not go on over them.
 pub(super) fn report(done: &str, applied: &Applied) -> Result<u8> {
-    match some_of(&applied.paths, LISTED_PATHS) {
-        paths if paths.is_empty() => screen::note("no file had to change"),
-        paths => screen::note(format_args!("{done}: {paths}")),
-    }
-    applied.notes.iter().for_each(screen::note);
-    if applied.marked.is_empty() {
-        return Ok(status::OK);
-    }
-    screen::note(format_args!("resolve the conflict markers in {}", applied.marked.join(", ")));
-    Ok(status::FAILED)
+    remarks(done, applied).iter().for_each(screen::note);
+    Ok(if applied.marked.is_empty() { status::OK } else { status::FAILED })
+}
+
+pub(crate) fn remarks(done: &str, applied: &Applied) -> Vec<String> {
+    let paths = match some_of(&applied.paths, LISTED_PATHS) {
+        paths if paths.is_empty() => "no file had to change".to_owned(),
+        paths => format!("{done}: {paths}"),
+    };
+    let marked = (!applied.marked.is_empty())
+        .then(|| format!("resolve the conflict markers in {}", applied.marked.join(", ")));
+    [paths].into_iter().chain(applied.notes.clone()).chain(marked).collect()
 }

@@ -37,7 +37,6 @@ async fn admit(here: &Here) -> Result<Run> {
 }
 
 /// Painted lines for `/task WORDS`.
-#[expect(dead_code, reason = "for the terminal")]
 pub(crate) async fn slash(
     words: &str,
     here: &Here,
@@ -61,7 +60,6 @@ pub(crate) async fn slash(
 }
 
 /// Resumes the tasks that a restart cut short, and says so.
-#[expect(dead_code, reason = "for the terminal")]
 pub(crate) async fn revive(here: &Here, context: &Context) -> Vec<String> {
     service(here, context).revive_tasks().await.unwrap_or_else(|why| vec![why.to_string()])
 }

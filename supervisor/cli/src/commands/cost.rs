@@ -106,7 +106,7 @@ impl Report {
     }
 }
 
-fn table(heading: &str, shares: &Shares, look: Look) -> Vec<String> {
+pub(crate) fn table(heading: &str, shares: &Shares, look: Look) -> Vec<String> {
     if shares.is_empty() {
         return vec!["no model was called".into()];
     }

@@ -33,7 +33,7 @@ impl Args {
     }
 }
 
-fn tone(line: &str) -> Tone {
+pub(crate) fn tone(line: &str) -> Tone {
     match line.as_bytes() {
         [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'a'..=b'z', ..] => Tone::Strong,
         [b'+', ..] => Tone::Good,

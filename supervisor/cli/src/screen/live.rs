@@ -1,6 +1,6 @@
 //! The lines at the foot of a terminal: one for each running task, and one for the run.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use console::Term;
 use ganger_protocol::event::{Event, Kind, Origin, Role};
@@ -14,8 +14,13 @@ use super::{Look, Tone, joined};
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 /// Wipes the live lines. The cursor rests at their start, so this needs no count of them and
-/// still works after the terminal is resized.
-pub(crate) const WIPE: &str = "\r\x1b[J";
+/// still works after the terminal is resized. It erases downwards from the second column, because
+/// tmux copies the screen to its scrollback when that is done from the top left corner.
+pub(crate) const WIPE: &str = "\r\x1b[K\x1b[C\x1b[J\r";
+
+pub(crate) fn spinner(time: Duration) -> char {
+    SPINNER[(time.as_millis() / 100) as usize % SPINNER.len()]
+}
 
 pub(crate) struct Live {
     started: Instant,
@@ -85,7 +90,7 @@ impl Live {
         let look = progress.look;
         // More than fits would scroll, and could not be wiped.
         let room = usize::from(Term::stderr().size().0).saturating_sub(3);
-        let spinner = SPINNER[(self.started.elapsed().as_millis() / 100) as usize % SPINNER.len()];
+        let spinner = spinner(self.started.elapsed());
         let tasks = self.running.iter().take(room).map(|running| {
             format!(
                 "{} {}{} {}",

@@ -1,0 +1,8 @@
+//! What the user types, from bytes to a message.
+
+mod completion;
+pub(crate) mod editor;
+pub(crate) mod history;
+pub(crate) mod keys;
+mod marks;
+pub(crate) mod prompt;
