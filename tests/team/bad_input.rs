@@ -94,3 +94,11 @@ fn a_model_that_cannot_be_reached_is_named() {
 
     assert_contains!(run.ended("failed").text("message"), address);
 }
+
+#[test]
+fn a_check_whose_negation_yaml_would_drop_is_refused() {
+    let project = project!();
+    project.write("plan.yaml", "tasks:\n- id: a\n  run: touch a\n  check: ! test -e a\n");
+
+    project.ganger(&["run", "plan.yaml"]).refused(&["line 4", "quotes"]);
+}

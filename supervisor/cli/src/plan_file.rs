@@ -7,6 +7,7 @@ use std::path::Path;
 use bytesize::ByteSize;
 use ganger_protocol::plan::Plan;
 use serde_json::Value;
+use serde_saphyr::granit_parser::Parser;
 
 use crate::error::{Error, Result};
 use crate::input;
@@ -33,7 +34,18 @@ fn parse(text: &str) -> std::result::Result<Plan, String> {
     };
     let value: Value =
         serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())?;
+    if let Some(line) = first_tag(text) {
+        return Err(format!(
+            "line {line}: YAML drops a `!` that starts a value; put the value in quotes"
+        ));
+    }
     Plan::try_from(value).map_err(|error| error.to_string())
+}
+
+/// The line of the first tag. `check: ! grep TODO` has one, and would check the opposite.
+fn first_tag(text: &str) -> Option<usize> {
+    let mut events = Parser::new_from_str(text).map_while(|event| event.ok());
+    events.find(|(event, _)| event.tag().is_some()).map(|(_, span)| span.start.line())
 }
 
 /// JSON if the name says so, and otherwise YAML.
