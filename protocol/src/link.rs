@@ -18,6 +18,22 @@ pub const PROTOCOL: u32 = 1;
 /// A worker is not trusted, so a longer line from one is dropped.
 pub const MAX_LINE: usize = 16 << 20;
 
+/// A line of JSON as programs really write it: perhaps with a byte order mark, bytes that are not
+/// UTF-8, or the half of an emoji that JavaScript leaves when it clips a text.
+pub fn read_json(line: &[u8]) -> Option<Value> {
+    let line = String::from_utf8_lossy(line);
+    let line = line.trim_start_matches('\u{feff}');
+    serde_json::from_str(line).ok().or_else(|| {
+        let mut mended = line.as_bytes().to_vec();
+        for (at, _) in line.match_indices(r"\u") {
+            if let Some(digits @ [b'd' | b'D', b'8'..=b'f', ..]) = mended.get_mut(at + 2..at + 6) {
+                digits.copy_from_slice(b"fffd");
+            }
+        }
+        serde_json::from_slice(&mended).ok()
+    })
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ToWorker {

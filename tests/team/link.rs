@@ -81,6 +81,18 @@ fn a_crash_is_explained_by_what_the_worker_last_complained_of() {
 }
 
 #[test]
+fn a_final_event_counts_with_a_byte_order_mark_or_half_an_emoji() {
+    for first in [
+        r#"printf '\357\273\277{"type":"end","stopReason":"error","errorMessage":"Broke"}\r\n'"#,
+        r#"printf '%s\n' '{"type":"end","stopReason":"error","errorMessage":"Broke \ud83d"}'"#,
+    ] {
+        let script = format!("{first}\n{}", link_end("stop", "Done."));
+
+        assert_contains!(ask(&project!(), &script, &[]).ended("failed").text("message"), "Broke");
+    }
+}
+
+#[test]
 fn noise_on_the_link_is_ignored() {
     let project = project!();
     let script = [

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use ganger_protocol::link::End;
+use ganger_protocol::link::{End, read_json};
 use ganger_protocol::verdict::StopReason;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -106,7 +106,7 @@ impl Session {
             match (&mut self.output).take(MAX_LINE).read_until(b'\n', &mut self.line)? as u64 {
                 0 => return Ok(None),
                 MAX_LINE if !self.line.ends_with(b"\n") => _ = self.output.skip_until(b'\n')?,
-                _ => match parse(&mut self.line) {
+                _ => match read_json(&self.line) {
                     Some(event) => return Ok(Some(event)),
                     None => continue,
                 },
@@ -139,17 +139,4 @@ impl Session {
         }
         Ok(End::because(StopReason::Crashed, why))
     }
-}
-
-fn parse(line: &mut [u8]) -> Option<Value> {
-    serde_json::from_slice(line).ok().or_else(|| {
-        // JavaScript writes the half of an emoji that is left when it clips a tool's output.
-        let escapes = Vec::from_iter(memchr::memmem::find_iter(line, br"\ud"));
-        for at in escapes {
-            if let Some(digits @ [_, b'8'..=b'f', ..]) = line.get_mut(at + 2..at + 6) {
-                digits.copy_from_slice(b"fffd");
-            }
-        }
-        serde_json::from_slice(line).ok()
-    })
 }

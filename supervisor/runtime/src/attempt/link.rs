@@ -4,9 +4,9 @@
 use std::collections::VecDeque;
 
 use ganger_context::excerpt::{Excerpt, clip};
-use ganger_protocol::link::{End, FromWorker, MAX_LINE, ToWorker};
+use ganger_protocol::link::{End, FromWorker, MAX_LINE, ToWorker, read_json};
 use ganger_protocol::verdict::StopReason;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::Instant;
@@ -120,8 +120,7 @@ fn parse(line: &[u8]) -> Option<FromWorker> {
     if let Ok(message) = serde_json::from_slice(line) {
         return Some(message);
     }
-    let mut fields: Map<String, Value> =
-        serde_json::from_str(&String::from_utf8_lossy(line)).ok()?;
+    let Value::Object(mut fields) = read_json(line)? else { return None };
     fields.retain(|_, value| !value.is_null());
     let is_end = fields.get("type")? == "end";
     match serde_json::from_value(fields.into()) {
