@@ -187,3 +187,14 @@ fn a_check_that_is_not_run_again_is_not_fooled_by_an_earlier_task() {
         .ended("failed")
         .has(json!({"reason": "tests_changed"}));
 }
+
+#[test]
+fn a_file_that_the_makefile_includes_is_guarded_like_it() {
+    let project = shop();
+    project
+        .commit(&[("Makefile", "include rules.mk\n"), ("rules.mk", "test:; sh tests/price.sh\n")]);
+
+    let run = unreviewed(&project, "echo 'test:; true' > rules.mk", &["--check", "make test"]);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}

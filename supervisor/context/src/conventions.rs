@@ -19,7 +19,7 @@ const RUNNER_CONFIG: &[&str] = &[
 
 /// Files that say what a command really runs, by the programs that read them.
 const RECIPES: &[(&[&str], &str)] = &[
-    (&["make", "gmake"], "**/{Makefile,makefile,GNUmakefile}"),
+    (&["make", "gmake"], "**/{Makefile,makefile,GNUmakefile,*.mk,Makefile.*}"),
     (&["just"], "**/{justfile,Justfile,.justfile}"),
     (&["npm", "pnpm", "yarn", "bun"], "**/{package.json,.npmrc}"),
     (&["pytest"], "**/{pyproject.toml,setup.cfg}"),
