@@ -109,3 +109,51 @@ fn a_branch_takes_the_run_and_a_taken_name_is_refused_before_any_work() {
     assert_eq!(project.sh(STATE), "main\nBegin\n");
     project.run_plan(tasks, &["--branch", "result"]).refused(&["result", "exists"]);
 }
+
+#[test]
+fn a_merge_or_rebase_that_a_task_finishes_is_over_until_it_is_undone() {
+    for (start, finish) in [
+        ("merge", "git commit -q --no-edit"),
+        ("rebase", "git rebase --continue"),
+        ("cherry-pick", "git cherry-pick --continue"),
+    ] {
+        for project in each_tier!() {
+            project.sh("git checkout -qb side; echo side > README.md; git commit -qam Side");
+            project.sh("git checkout -q main; echo main > README.md; git commit -qam Main");
+            let stuck = project.sh(&format!("git {start} side > /dev/null 2>&1; git status"));
+
+            let script = format!("echo both > README.md; git add README.md; {finish}");
+            run_alone(&project, &script, &[]).ended("unverified");
+
+            let clean = "On branch main\nnothing to commit, working tree clean\n";
+            assert_eq!(project.sh("git status"), clean);
+            project.ganger(&["undo"]).ok();
+            assert_eq!(project.sh("git status"), stuck);
+        }
+    }
+}
+
+#[test]
+fn hooks_in_an_ignored_folder_do_not_land() {
+    for script in [
+        "echo theirs > build/hooks/pre-commit",
+        "rm -r build; mkdir -p other/hooks; echo theirs > other/hooks/pre-commit; ln -s other build",
+    ] {
+        for project in each_tier!() {
+            project.write("build/hooks/pre-commit", "mine\n");
+            project.sh("git config core.hooksPath ./build/hooks");
+
+            let end = run_alone(&project, script, &[]).ended("unverified");
+
+            end.has(json!({"leftBehind": ["build/hooks"]}));
+            assert_eq!(project.read("build/hooks/pre-commit"), "mine\n");
+        }
+    }
+}
+
+#[test]
+fn the_smallest_of_files_can_be_staged() {
+    let project = project!();
+    run_alone(&project, "echo 1 > a; git add a", &[]).ended("unverified");
+    assert_eq!(project.sh("git status -s"), "A  a\n");
+}

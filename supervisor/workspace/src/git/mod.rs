@@ -3,6 +3,7 @@
 mod branch;
 mod moves;
 pub(crate) mod notes;
+mod operation;
 mod rehearsal;
 
 use std::collections::BTreeMap;

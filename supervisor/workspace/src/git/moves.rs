@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, records, split_at_tab};
+use super::{Git, operation, records, split_at_tab};
 use crate::node::Key;
 
 pub(super) const HEAD: &str = "HEAD";
@@ -29,6 +29,9 @@ pub(crate) struct Moves {
     pub(super) refs: Changes<String>,
     pub(super) index: Changes<Key>,
     pub(super) stash: [Stash; 2],
+    /// The text of git's notes on an operation in progress, by absolute path.
+    #[serde(default)]
+    pub(super) operation: Changes<Key>,
 }
 
 pub(super) fn compare<K: Ord + Clone>(
@@ -45,13 +48,17 @@ fn reverse<K: Ord + Clone>(changes: &Changes<K>) -> Changes<K> {
 
 impl Moves {
     pub(crate) fn is_empty(&self) -> bool {
-        self.refs.is_empty() && self.index.is_empty() && self.stash[0] == self.stash[1]
+        self.refs.is_empty()
+            && self.index.is_empty()
+            && self.operation.is_empty()
+            && self.stash[0] == self.stash[1]
     }
 
     pub(crate) fn reversed(&self) -> Self {
         let [old, new] = self.stash.clone();
         let (refs, index) = (reverse(&self.refs), reverse(&self.index));
-        Self { submodule: self.submodule.clone(), refs, index, stash: [new, old] }
+        let operation = reverse(&self.operation);
+        Self { submodule: self.submodule.clone(), refs, index, stash: [new, old], operation }
     }
 
     /// Git for the repository that they are for, given git for the project's.
@@ -78,7 +85,7 @@ impl Moves {
         if self.stash[0] != self.stash[1] {
             self.apply_stash(git)?;
         }
-        Ok(())
+        operation::apply(&self.operation)
     }
 
     fn apply_index(&self, git: &Git) -> io::Result<()> {

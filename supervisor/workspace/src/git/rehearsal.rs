@@ -1,11 +1,12 @@
 //! Finds out what an attempt did in git. Its files are read as data, in scratch repositories that
 //! have the user's config; its objects come over in a pack that git checks and names afresh.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::moves::{self, HEAD, Moves};
-use super::{Git, holds_refs, notes};
+use super::moves::{self, Changes, HEAD, Moves};
+use super::{Git, holds_refs, notes, operation};
 use crate::disk;
 use crate::error::{At, if_found};
 use crate::folder::Folder;
@@ -15,8 +16,8 @@ use crate::project::{Repository, relative};
 use crate::record::State;
 use crate::workspace::Workspace;
 
-/// The size of a pack with no objects is at most this.
-const EMPTY_PACK: usize = 12 + 32;
+/// Where a pack says how many objects it holds.
+const OBJECT_COUNT: Range<usize> = 8..12;
 
 impl Workspace {
     /// What landing the tree does to the user's repository and its submodules. Where that cannot be
@@ -83,6 +84,7 @@ impl<'a> Rehearsal<'a> {
                 moves.stash = [moves::read_stash(&before)?, moves::read_stash(&after)?];
             }
             moves.index = moves::compare(&moves::read_index(&before)?, &moves::read_index(&after)?);
+            moves.operation = self.ended_operation();
             if !has_base || !moves.fits(git) {
                 moves = set_aside(moves, notes);
             }
@@ -91,6 +93,23 @@ impl<'a> Rehearsal<'a> {
             notes.extend(notes::deleted_branches(&moves));
             Ok(moves)
         })
+    }
+
+    /// The user's notes on a merge or the like, if the attempt has done away with them.
+    fn ended_operation(&self) -> Changes<Key> {
+        let Repository { common, own, .. } = self.repository;
+        let is_gone = |place: &PathBuf| {
+            self.entries.iter().any(|(path, it)| *path == place.as_path() && !it.after.exists())
+        };
+        let gone = Vec::from_iter(operation::NOTES.iter().map(|it| own.join(it)).filter(is_gone));
+        let notes =
+            self.entries.iter().filter(|(path, _)| gone.iter().any(|it| path.starts_with(it)));
+        let removals = notes.filter_map(|(path, entry)| {
+            let Node::File(blob) = entry.before else { return None };
+            let text = String::from_utf8(self.workspace.store.read(blob).ok()?).ok()?;
+            Some((Key(common.join(path)), [Some(text), None]))
+        });
+        removals.collect()
     }
 
     fn own<'p>(&self, path: &'p Path) -> &'p Path {
@@ -184,7 +203,7 @@ fn fetch<'a>(
     wanted.extend(known.map(|id| format!("^{id}\n")));
     let pack = from.command(["pack-objects", "-q", "--revs", "--local", "--stdout"]);
     let pack = pack.input(wanted).output()?;
-    if pack.len() > EMPTY_PACK {
+    if pack.get(OBJECT_COUNT).is_some_and(|count| count != [0; 4]) {
         to.command(["index-pack", "--strict", "--stdin"]).input(pack).run()?;
     }
     // An object that was stored under another's name has come over under its own.

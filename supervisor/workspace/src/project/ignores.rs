@@ -10,6 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{Project, bytes_path, relative};
 use crate::disk::read_small;
+use crate::git;
 use crate::workspace::{Options, lock};
 
 #[derive(Debug)]
@@ -17,6 +18,7 @@ pub(super) struct Ignores {
     by_folder: Mutex<HashMap<PathBuf, Arc<Gitignore>>>,
     /// The repository's `info/exclude`, and then the user's own file.
     everywhere: OnceLock<Vec<Gitignore>>,
+    hook_folders: OnceLock<Vec<PathBuf>>,
     user_config: PathBuf,
     /// `$XDG_CONFIG_HOME/git`
     user_folder: PathBuf,
@@ -29,6 +31,7 @@ impl Ignores {
         Self {
             by_folder: Mutex::default(),
             everywhere: OnceLock::new(),
+            hook_folders: OnceLock::new(),
             user_config: variable("GIT_CONFIG_GLOBAL").unwrap_or(options.home.join(".gitconfig")),
             user_folder: config.join("git"),
         }
@@ -62,24 +65,38 @@ impl Project {
     fn rules_everywhere(&self) -> &[Gitignore] {
         self.ignores.everywhere.get_or_init(|| {
             let Some(repository) = &self.repository else { return Vec::new() };
-            let user = self.excludes_file(&repository.common);
+            let user = self.configured_paths("excludesfile").pop();
             let user = user.unwrap_or_else(|| self.ignores.user_folder.join("ignore"));
             [repository.common.join("info/exclude"), user].map(|it| parse(File::open(it))).into()
         })
     }
 
-    /// `core.excludesFile`. Git is asked only if a config file might set it.
-    fn excludes_file(&self, common: &Path) -> Option<PathBuf> {
+    /// The folders among the project's files that `core.hooksPath` names.
+    pub(crate) fn hook_folders(&self) -> &[PathBuf] {
+        self.ignores.hook_folders.get_or_init(|| {
+            let named = self.configured_paths("hookspath");
+            named
+                .iter()
+                .filter_map(|it| Some(it.strip_prefix(&self.root().at).ok()?.into()))
+                .collect()
+        })
+    }
+
+    /// Each value of `core.KEY`, in git's order. Git is asked only if a config file might set it.
+    fn configured_paths(&self, key: &str) -> Vec<PathBuf> {
+        let Some(repository) = &self.repository else { return Vec::new() };
         let Ignores { user_config, user_folder, .. } = &self.ignores;
-        let system = PathBuf::from("/etc/gitconfig");
-        [&common.join("config"), user_config, &user_folder.join("config"), &system].iter().find(
-            |config| {
-                let text = String::from_utf8_lossy(&read_small(File::open(config))).to_lowercase();
-                text.contains("excludesfile") || text.contains("[include")
-            },
-        )?;
-        let path = self.git.command(["config", "--path", "core.excludesFile"]).output().ok()?;
-        Some(self.root().at.join(bytes_path(path.trim_ascii_end())))
+        let (own, system) = (repository.common.join("config"), PathBuf::from("/etc/gitconfig"));
+        let may_set = |config: &PathBuf| {
+            let text = String::from_utf8_lossy(&read_small(File::open(config))).to_lowercase();
+            text.contains(key) || text.contains("[include")
+        };
+        if ![&own, user_config, &user_folder.join("config"), &system].into_iter().any(may_set) {
+            return Vec::new();
+        }
+        let ask = self.git.command(["config", "-z", "--path", "--get-all", &format!("core.{key}")]);
+        let values = ask.output().unwrap_or_default();
+        git::records(&values).map(|path| self.root().at.join(bytes_path(path))).collect()
     }
 }
 

@@ -98,9 +98,22 @@ impl Rules<'_> {
         let is_known = || self.is_known(subject);
         match zone.cache {
             _ if is_named || (!is_dir && is_known()) => Fate::Kept(Kind::Change),
-            None => Fate::Kept(Kind::Ignored { depth: top }),
+            None => self.fate_if_ignored(subject, top, depth),
             Some(_) if is_dir && (is_known() || writes.reach_into(inner)) => Fate::PartlyBehind,
             Some(_) => Fate::Behind(top),
+        }
+    }
+
+    /// Git runs hooks from an ignored folder too, as husky has it do, and no diff would show them.
+    fn fate_if_ignored(&self, subject: &Subject<'_>, top: usize, depth: usize) -> Fate {
+        let hooks = self.stack.project.hook_folders();
+        if hooks.iter().any(|it| subject.path.starts_with(it) && it.file_name().is_some()) {
+            Fate::Behind(depth)
+        } else if subject.folder.is_none() && hooks.iter().any(|it| it.starts_with(subject.path)) {
+            // A link in place of a folder above them would lead to other hooks.
+            Fate::PartlyBehind
+        } else {
+            Fate::Kept(Kind::Ignored { depth: top })
         }
     }
 
