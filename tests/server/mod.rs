@@ -1,4 +1,4 @@
-//! The HTTP API, background tasks, the run page and the MCP server.
+//! The HTTP API, background tasks, the run page, the MCP server and the SDK.
 
 mod api;
 mod browser;
@@ -6,4 +6,5 @@ mod client;
 mod following;
 mod mcp;
 mod page;
+mod sdk;
 mod tasks;

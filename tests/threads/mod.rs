@@ -4,5 +4,5 @@ mod background;
 mod conversation;
 mod in_place;
 mod operator;
-mod seat;
+pub(crate) mod seat;
 mod walls;

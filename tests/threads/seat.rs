@@ -10,15 +10,15 @@ use ganger_runtime::thread::{Footing, Style, Thread};
 use ganger_runtime::{Context, Host, Observer, Operator, Request, Run, Runtime};
 use ganger_testkit::*;
 
-pub(super) struct Seat {
-    pub(super) runtime: Runtime,
-    pub(super) context: Context,
+pub(crate) struct Seat {
+    pub(crate) runtime: Runtime,
+    pub(crate) context: Context,
     events: Arc<Mutex<Vec<Event>>>,
 }
 
 impl Seat {
     /// The project must have its model by now.
-    pub(super) fn at(project: &Project) -> Self {
+    pub(crate) fn at(project: &Project) -> Self {
         Self::new(project.dir.clone(), |name| project.env(name))
     }
 

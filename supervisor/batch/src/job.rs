@@ -204,4 +204,12 @@ mod tests {
             assert!(error.contains(named), "{line}: {error}");
         }
     }
+
+    #[test]
+    fn the_published_schema_has_a_jobs_keys() {
+        let schema: Value = include_str!("../../../docs/schemas/job.json").parse().unwrap();
+        let keys = schema["properties"].as_object().unwrap().keys();
+        let is_own = |name: &&String| Settings::KEYS.iter().all(|key| key.name() != **name);
+        assert_eq!(Vec::from_iter(keys.filter(is_own)), OWN_KEYS);
+    }
 }

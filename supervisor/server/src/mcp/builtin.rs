@@ -46,7 +46,12 @@ pub(super) async fn call(
         }
     };
     let order = Order::Call { tool: tool.name().into(), args };
-    let run = service.runtime.for_jobs().start(order, service.context.clone(), observer).await?;
+    let mut context = service.context.clone();
+    if tool != Tool::ExecuteCommand {
+        // Only a command needs what `setup` installs.
+        (context.settings.setup, context.flags.setup) = (None, None);
+    }
+    let run = service.runtime.for_jobs().start(order, context, observer).await?;
     let id = run.dir().id().to_owned();
     let end = run.finish_or_cancel(cancelled).await.end;
 
