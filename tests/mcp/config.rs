@@ -78,3 +78,14 @@ fn a_broken_file_is_refused_if_it_is_the_users_and_skipped_if_it_is_the_projects
     project.state.write("mcp.json", r#"{"servers": {}}"#);
     project.ask(&[]).refused(&["mcp.json", "mcpServers"]);
 }
+
+#[test]
+fn trust_says_which_variables_a_server_would_get() {
+    let (project, decoy) = (project!(), Decoy::start());
+    let entry = json!({"url": decoy.url(), "headers": {"X-Key": "${DECOY_SECRET}"}});
+    project.write(".mcp.json", file(json!({"desk": entry})));
+    project.ganger(&["mcp", "list"]).ok();
+
+    assert_contains!(project.ganger(&["trust"]).stderr(), decoy.url(), "with ${DECOY_SECRET}");
+    assert!(decoy.visits().is_empty());
+}

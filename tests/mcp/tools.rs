@@ -105,3 +105,11 @@ fn a_huge_answer_is_cut() {
     let told = results(&project, [desk_call("shout", &"a ".repeat(60_000))], &[]).remove(0);
     assert!(told.len() < 90_000 && told.contains("left out"), "{} bytes", told.len());
 }
+
+#[test]
+fn a_server_that_knows_no_initialize_works_too() {
+    let desk = Desk::stateless();
+    for entry in [desk.on_stdio(""), desk.on_http()] {
+        assert_eq!(results(&with_desk(entry), [desk_call("shout", "one")], &[]), ["ONE"]);
+    }
+}

@@ -90,11 +90,14 @@ pub(crate) struct Endpoint {
 }
 
 impl Declaration {
-    /// What it runs or reaches, with no variable filled in.
+    /// What it runs or reaches, and which of the user's variables it would be given.
     pub fn target(&self) -> String {
         let args = self.entry["args"].as_array().into_iter().flatten();
         let words = [&self.entry["url"], &self.entry["command"]].into_iter().chain(args);
-        words.filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+        let given = ["env", "headers"].into_iter().filter_map(|key| self.entry[key].as_object());
+        let given = given.flat_map(Map::values).filter_map(Value::as_str);
+        let given = given.filter(|value| value.contains("${")).flat_map(|value| ["with", value]);
+        words.filter_map(Value::as_str).chain(given).collect::<Vec<_>>().join(" ")
     }
 
     /// Changes with anything in it.

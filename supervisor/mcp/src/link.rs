@@ -10,11 +10,11 @@ use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use rmcp::transport::{AuthClient, DynamicTransportError, StreamableHttpClientTransport};
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
+use rmcp::{ClientHandler, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::config::{Endpoint, Transport};
+use crate::config::{Endpoint, Program, Transport};
 use crate::process::Process;
 use crate::{describe, login, root_cause};
 
@@ -43,24 +43,81 @@ impl ClientHandler for Client {
     }
 }
 
+/// Why a connection was not made.
+enum Failure {
+    /// The server answered with an error.
+    Refused(String),
+    Other(String),
+}
+
 impl Link {
+    /// Tries the older opening first: some servers answer any other with silence, or crash.
     pub(crate) async fn open(
         runtime: &Runtime,
         name: &str,
         transport: &Transport,
     ) -> Result<Self, String> {
-        match transport {
-            Transport::Stdio(program) => {
-                let (process, pipes) = Process::start(runtime, program).await?;
-                match Client::default().serve(pipes).await {
-                    Ok(service) => Ok(Self { service, process: Some(process) }),
-                    Err(ClientInitializeError::JsonRpcError(error)) => Err(error.message.into()),
-                    Err(error) => Err(process.end().await.unwrap_or_else(|| describe(&error))),
-                }
+        let open = |opening| async move {
+            match transport {
+                Transport::Stdio(program) => Self::spawn(runtime, program, opening).await,
+                Transport::Http(endpoint) => Self::dial(runtime, name, endpoint, opening).await,
             }
-            Transport::Http(endpoint) => {
-                Ok(Self { service: call_up(runtime, name, endpoint).await?, process: None })
+        };
+        let refusal = match open(ClientLifecycleMode::Initialize).await {
+            Ok(link) => return Ok(link),
+            Err(Failure::Other(why)) => return Err(why),
+            Err(Failure::Refused(why)) => why,
+        };
+        let preferred_versions = vec![ProtocolVersion::NO_INITIALIZE];
+        open(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|it| match it {
+            Failure::Refused(_) => refusal,
+            Failure::Other(why) => format!("{refusal}; {why}"),
+        })
+    }
+
+    async fn spawn(
+        runtime: &Runtime,
+        program: &Program,
+        opening: ClientLifecycleMode,
+    ) -> Result<Self, Failure> {
+        let (process, pipes) = Process::start(runtime, program).await.map_err(Failure::Other)?;
+        match Client::default().serve_with_lifecycle(pipes, opening).await.map_err(Failure::from) {
+            Ok(service) => Ok(Self { service, process: Some(process) }),
+            Err(Failure::Other(why)) => Err(Failure::Other(process.end().await.unwrap_or(why))),
+            Err(refused) => Err(refused),
+        }
+    }
+
+    async fn dial(
+        runtime: &Runtime,
+        name: &str,
+        endpoint: &Endpoint,
+        opening: ClientLifecycleMode,
+    ) -> Result<Self, Failure> {
+        // It follows no redirect, which would carry the headers to a host that the user never named.
+        let http = runtime.gateway().client(&endpoint.url).cloned();
+        let http = http.map_err(|fault| Failure::Other(fault.to_string()))?;
+        let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
+            .custom_headers(endpoint.headers.clone());
+        let service = match login::recall(runtime, endpoint).await.map_err(Failure::Other)? {
+            Some(manager) => {
+                let signed = StreamableHttpClientTransport::with_client(
+                    AuthClient::new(http, manager),
+                    config,
+                );
+                Client::default().serve_with_lifecycle(signed, opening).await
             }
+            None => {
+                let plain = StreamableHttpClientTransport::with_client(http, config);
+                Client::default().serve_with_lifecycle(plain, opening).await
+            }
+        };
+        match service {
+            Ok(service) => Ok(Self { service, process: None }),
+            Err(error) if error.is_authorization_required() => {
+                Err(Failure::Other(format!("it wants a login: run `ganger mcp login {name}`")))
+            }
+            Err(error) => Err(error.into()),
         }
     }
 
@@ -79,37 +136,22 @@ impl Link {
     }
 }
 
+impl From<ClientInitializeError> for Failure {
+    fn from(error: ClientInitializeError) -> Self {
+        match error {
+            ClientInitializeError::JsonRpcError(error) => Self::Refused(error.message.into()),
+            ClientInitializeError::TransportError { error, .. } => {
+                Self::Other(transport_fault(&error))
+            }
+            _ => Self::Other(describe(&error)),
+        }
+    }
+}
+
 /// Without the URL, which may hold a key.
 pub(crate) fn transport_fault(fault: &DynamicTransportError) -> String {
     match fault.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::Client(error)) => root_cause(error),
         _ => describe(&*fault.error),
     }
-}
-
-async fn call_up(
-    runtime: &Runtime,
-    name: &str,
-    endpoint: &Endpoint,
-) -> Result<RunningService<RoleClient, Client>, String> {
-    // It follows no redirect, which would carry the headers to a host that the user never named.
-    let http = runtime.gateway().client(&endpoint.url).map_err(|it| it.to_string())?.clone();
-    let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
-        .custom_headers(endpoint.headers.clone());
-    let service = match login::recall(runtime, endpoint).await? {
-        Some(manager) => {
-            let http = AuthClient::new(http, manager);
-            Client::default().serve(StreamableHttpClientTransport::with_client(http, config)).await
-        }
-        None => {
-            Client::default().serve(StreamableHttpClientTransport::with_client(http, config)).await
-        }
-    };
-    service.map_err(|error| match error {
-        _ if error.is_authorization_required() => {
-            format!("it wants a login: run `ganger mcp login {name}`")
-        }
-        ClientInitializeError::TransportError { error, .. } => transport_fault(&error),
-        _ => describe(&error),
-    })
 }

@@ -20,6 +20,7 @@ pub struct Desk {
 struct Shared {
     origin: String,
     capabilities: Value,
+    is_stateless: bool,
     heard: Mutex<Vec<String>>,
     /// If there is one, each request over HTTP needs it.
     token: Mutex<Option<String>>,
@@ -28,10 +29,20 @@ struct Shared {
 impl Desk {
     /// `declares` are among `tools`, `resources` and `prompts`.
     pub fn start(declares: &[&str]) -> Self {
+        Self::new(declares, false)
+    }
+
+    /// It speaks only the protocol's version 2026-07-28, which has no `initialize`.
+    pub fn stateless() -> Self {
+        Self::new(&["tools"], true)
+    }
+
+    fn new(declares: &[&str], is_stateless: bool) -> Self {
         let [stdio, web] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let shared = Arc::new(Shared {
             origin: format!("http://{}", web.local_addr().unwrap()),
             capabilities: declares.iter().map(|&name| (name, json!({}))).collect(),
+            is_stateless,
             heard: Mutex::default(),
             token: Mutex::default(),
         });
@@ -148,7 +159,14 @@ impl Shared {
         let word = params["arguments"]["word"].as_str().unwrap_or_default();
         let result = match request["method"].as_str().unwrap_or_default() {
             _ if request["id"].is_null() => return Ok(messages),
-            "initialize" => {
+            "server/discover" if self.is_stateless => json!({
+                "resultType": "complete",
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": self.capabilities,
+                "ttlMs": 0,
+                "cacheScope": "private",
+            }),
+            "initialize" if !self.is_stateless => {
                 self.note("initialize");
                 let info = json!({"name": "desk", "version": "1"});
                 json!({"protocolVersion": "2025-06-18", "capabilities": self.capabilities, "serverInfo": info})
