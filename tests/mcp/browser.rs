@@ -45,12 +45,6 @@ fn init_chrome_in_a_project_trusts_its_own_entry_and_no_other() {
     assert_eq!(desk.heard(), ["initialize"]);
 }
 
-fn stand_in_for_npx(project: &Project, script: &str) {
-    let npx = project.outside.write("bin/npx", format!("#!/bin/bash\n{script}\n"));
-    project.sh(&format!("chmod +x {npx}"));
-    project.add_to_path(project.outside.path("bin"));
-}
-
 /// Flags that keep Chromium off the network.
 fn quiet_chromium(project: &Project) -> Vec<&'static str> {
     let mut flags = vec![

@@ -5,6 +5,7 @@ mod config;
 mod lives;
 mod reference;
 mod remote;
+mod terminal;
 mod tools;
 
 use ganger_testkit::*;
@@ -24,6 +25,12 @@ fn with_desk(entry: Value) -> Project {
 
 fn desk_call(tool: &str, word: &str) -> Reply {
     call(&format!("mcp__desk__{tool}"), json!({"word": word}))
+}
+
+fn stand_in_for_npx(project: &Project, script: &str) {
+    let npx = project.outside.write("bin/npx", format!("#!/bin/bash\n{script}\n"));
+    project.sh(&format!("chmod +x {npx}"));
+    project.add_to_path(project.outside.path("bin"));
 }
 
 /// What an agent that takes these steps is told of each.

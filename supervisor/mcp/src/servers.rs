@@ -55,6 +55,11 @@ impl Servers {
         &self.skipped
     }
 
+    /// Starts them side by side, and does not wait.
+    pub fn start(&self) {
+        self.servers.iter().for_each(|server| drop(server.state()));
+    }
+
     /// Starts them side by side, and waits a bounded time.
     pub async fn settle(&self) {
         join_all(self.servers.iter().map(Server::settled)).await;

@@ -59,6 +59,8 @@ pub enum Access {
     File(PathBuf),
     /// Call a tool that acts outside the sandbox.
     Tool { tool: String, args: Value },
+    /// Likewise, but no approval covers more than this one call.
+    Sensitive { tool: String, args: Value },
     /// Write or run something inside the sandbox. Only [`Oversight::Always`] asks about these.
     Step { tool: String, args: Value },
 }
@@ -123,14 +125,15 @@ impl Operator {
 
 impl Access {
     /// What a remembered approval covers: a command word for word, and other tools whole.
-    fn scope(&self) -> String {
-        match self {
+    fn scope(&self) -> Option<String> {
+        Some(match self {
+            Self::Sensitive { .. } => return None,
             Self::Host(host) => format!("host {host}"),
             Self::File(path) => format!("file {path:?}"),
             Self::Step { tool, args } if tool == Tool::ExecuteCommand.name() => {
                 format!("command {}", args["command"])
             }
             Self::Tool { tool, .. } | Self::Step { tool, .. } => format!("tool {tool}"),
-        }
+        })
     }
 }

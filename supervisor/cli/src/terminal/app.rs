@@ -27,6 +27,7 @@ use crate::commands::background;
 use crate::config;
 use crate::error::{Error, Result};
 use crate::here::Here;
+use crate::mcp;
 use crate::screen::Tone;
 
 /// How long leaving waits for a turn to stop, and then for the screen and background commands.
@@ -125,6 +126,7 @@ impl App {
 
     /// What must not hold the first prompt up.
     pub(super) fn settle_in(&mut self) {
+        mcp::servers(&self.context).inspect(|servers| servers.start());
         self.count_skills();
         let (here, context) = (self.here.clone(), self.context.clone());
         let (look, post) = (self.surface.look, self.post.clone());
@@ -257,7 +259,8 @@ impl App {
     }
 
     pub(super) async fn close(self) {
-        let closing = async { tokio::join!(self.surface.close(), self.thread.close()) };
+        let servers = mcp::stop(mcp::servers(&self.context));
+        let closing = async { tokio::join!(self.surface.close(), self.thread.close(), servers) };
         timeout(GRACE, closing).await.ok();
     }
 }

@@ -73,6 +73,9 @@ impl Dialog {
             Matter::Approve(access, _) if matches!(**access, Access::Host(_)) => {
                 ("2 allow for this run · 3 for this project", "deny")
             }
+            Matter::Approve(access, _) if matches!(**access, Access::Sensitive { .. }) => {
+                ("1 allow once", "deny")
+            }
             Matter::Approve(..) => ("1 allow once · 2 for this run · 3 for this project", "deny"),
             Matter::Question(..) => ("Type the answer", "decline"),
             Matter::Review(..) if manner == Manner::Plain => {
@@ -88,7 +91,9 @@ impl Dialog {
     /// A key, with nothing typed before it. Gives the dialog back unless that settles it.
     pub(super) fn press(self, key: &Key) -> Result<&'static str, Self> {
         let matter = match (self.matter, key) {
-            (Matter::Approve(_, reply), Key::Char(choice @ '1'..='3')) => {
+            (Matter::Approve(access, reply), Key::Char(choice @ '1'..='3'))
+                if *choice == '1' || !matches!(*access, Access::Sensitive { .. }) =>
+            {
                 let (approval, said) = match choice {
                     '1' => (Approval::Once, "allowed"),
                     '2' => (Approval::ForRun, "allowed for this run"),
@@ -131,20 +136,23 @@ impl Dialog {
 }
 
 fn wish(look: Look, access: &Access) -> (String, Vec<String>) {
-    let (tool, args, place) = match access {
+    let whole = |marker, text: &str| hanging(look, (Tone::Faint, marker), (Tone::Plain, text));
+    let (tool, args) = match access {
         Access::Host(host) => return (format!("reach {host}"), Vec::new()),
         Access::File(path) => {
             return (format!("read the hidden file {}", path.display()), Vec::new());
         }
-        Access::Tool { tool, args } => (tool, args, " outside the sandbox"),
-        Access::Step { tool, args } => (tool, args, ""),
+        // Any of its arguments may matter, whatever they are called.
+        Access::Tool { tool, args } | Access::Sensitive { tool, args } => {
+            return (format!("call {tool} outside the sandbox:"), whole("  ", &args.to_string()));
+        }
+        Access::Step { tool, args } => (tool, args),
     };
     let call = ToolStart { call_id: String::new(), tool: tool.clone(), args: args.clone() };
-    let whole = |marker, text: &str| hanging(look, (Tone::Faint, marker), (Tone::Plain, text));
     match (args["command"].as_str(), calls::change(look, &call)) {
-        (Some(command), _) => (format!("run a command{place}:"), whole("  $ ", command)),
+        (Some(command), _) => ("run a command:".into(), whole("  $ ", command)),
         (None, change) if change.is_empty() => {
-            (format!("call {tool}{place}:"), whole("  ", &args.to_string()))
+            (format!("call {tool}:"), whole("  ", &args.to_string()))
         }
         (None, change) => (format!("{}:", text::call(&call)), change),
     }

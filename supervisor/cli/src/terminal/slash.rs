@@ -2,6 +2,7 @@
 
 mod changes;
 mod equipment;
+mod servers;
 mod session;
 mod setup;
 
@@ -81,6 +82,8 @@ pub(super) const COMMANDS: &[Command] = &[
     command("save", "FACT", Always, equipment::save, "Remember a fact"),
     command("memory", "[list | search | history | audit | delete | restore | clear]", Always, equipment::memory, "Manage the facts that agents recall"),
     command("skill", "[list | show | on | off | reload]", Always, equipment::skill, "Manage skills"),
+    command("mcp", "[SERVER | restart SERVER]", Idle, servers::mcp, "Show the MCP servers, or one's tools"),
+    command("browser", "[own | isolated | URL]", Idle, servers::browser, "Choose the browser that agents use"),
     command("history", "[clear]", Always, setup::history, "Show or forget what you have typed"),
     command("help", "", Always, help, "List the commands and keys"),
     command("exit", "", Always, exit, "Leave"),

@@ -53,6 +53,7 @@ impl Desk {
         let (scope, lasts) = (access.scope(), matches!(access, Access::Host(_)));
         let approval = self.operator.ask(origin, |reply| Request::Approve(access, reply)).await;
         let approval = approval.unwrap_or(Approval::Deny);
+        let Some(scope) = scope else { return Ok(approval != Approval::Deny) };
         if lasts || matches!(approval, Approval::ForRun | Approval::ForProject) {
             self.answers().insert(scope.clone(), approval != Approval::Deny);
         }
@@ -65,7 +66,7 @@ impl Desk {
 
     /// The answer, if there is one without asking.
     pub(crate) fn known(&self, access: &Access) -> Option<bool> {
-        let remembered = || self.answers().get(&access.scope()).copied();
+        let remembered = || self.answers().get(&access.scope()?).copied();
         match (self.operator.oversight(), access) {
             (Oversight::Auto | Oversight::Never, Access::Step { .. }) => Some(true),
             (Oversight::Never, _) => remembered().or(Some(false)),

@@ -6,7 +6,7 @@ use ganger_connect::Ruling;
 use ganger_protocol::event::Kind;
 use ganger_protocol::usage::Usage;
 
-use super::{Access, Approval, Clock, Desk, Oversight, Request};
+use super::{Access, Clock, Desk, Oversight, Request};
 use crate::attempt::Reporter;
 
 /// The attempt's clock stands still while it waits for an answer.
@@ -27,15 +27,6 @@ impl Intercom {
             self.reporter.emit(Kind::Notice { text });
             true
         })
-    }
-
-    /// Asks whatever has been approved before, and remembers nothing.
-    pub(crate) async fn confirm(&self, access: Access) -> bool {
-        let _stop = self.clock.stop();
-        let request = |reply| Request::Approve(access, reply);
-        let approval = self.desk.operator.ask(&self.reporter.origin, request);
-        self.oversight() != Oversight::Never
-            && approval.await.is_some_and(|it| it != Approval::Deny)
     }
 
     /// Puts a host that is not allowed to the operator.

@@ -25,25 +25,22 @@ impl Hook for Approvals<'_> {
 
 impl Approvals<'_> {
     async fn objection(&self, call: &ToolUse) -> Option<String> {
-        let (access, caution) = (self.access(call)?, self.caution(call).await);
-        if caution.is_none() && self.is_allowed(call) {
-            return None;
-        }
-        if let Some(why) = &caution {
-            let text = format!("{why}, which needs an approval each time");
-            self.attempt.reporter.emit(Kind::Notice { text });
-        }
+        let access = match self.caution(call).await {
+            Some(why) => {
+                let text = format!("{why}, which needs an approval each time");
+                self.attempt.reporter.emit(Kind::Notice { text });
+                Access::Sensitive { tool: call.tool.clone(), args: call.args.clone() }
+            }
+            None => self.access(call).filter(|_| !self.is_allowed(call))?,
+        };
         let Some(intercom) = self.attempt.intercom() else {
             let mut why = String::from("this needs an approval, and nobody is here to give one.");
-            if caution.is_none() && call.effect == Effect::Outside {
-                why += &format!(" The user can allow it with --allow-tool {}", call.tool);
+            if let Access::Tool { tool, .. } = access {
+                why += &format!(" The user can allow it with --allow-tool {tool}");
             }
             return Some(why);
         };
-        let approved = match caution {
-            Some(_) => intercom.confirm(access).await,
-            None => intercom.approve(access).await,
-        };
+        let approved = intercom.approve(access).await;
         (!approved).then(|| "the user did not approve this. Do not try it another way.".into())
     }
 
