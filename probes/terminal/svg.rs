@@ -5,11 +5,13 @@ use vt100::{Cell, Color, Screen};
 const CELL_WIDTH: f32 = 8.4;
 const LINE_HEIGHT: usize = 18;
 const PADDING: usize = 16;
+/// The banner names the throwaway project, and is left out.
+const FIRST_ROW: usize = 2;
 const PALETTE: [&str; 8] =
     ["#484f58", "#ff7b72", "#56d364", "#e3b341", "#79c0ff", "#d2a8ff", "#56d4dd", "#e6edf3"];
 
 pub(crate) fn of(screen: &Screen) -> String {
-    let rows = screen.contents().lines().count();
+    let rows = screen.contents().lines().count() - FIRST_ROW;
     let width = (f32::from(screen.size().1.get()) * CELL_WIDTH) as usize + 2 * PADDING;
     let height = rows * LINE_HEIGHT + 2 * PADDING;
     let lines: String = (0..rows).map(|row| line(screen, row)).collect();
@@ -23,7 +25,8 @@ pub(crate) fn of(screen: &Screen) -> String {
 
 /// Each word is placed by its column, so that the columns line up in any font.
 fn line(screen: &Screen, row: usize) -> String {
-    let cells = (0..).map_while(|column| Some((column, screen.cell(row as u16, column)?)));
+    let cells =
+        (0..).map_while(|column| Some((column, screen.cell((FIRST_ROW + row) as u16, column)?)));
     let cells: Vec<_> = cells.filter(|(_, cell)| !cell.contents().trim().is_empty()).collect();
     let words = cells.chunk_by(|a, b| a.0 + 1 == b.0 && dress(a.1) == dress(b.1)).map(|word| {
         let text: String = word.iter().map(|(_, cell)| cell.contents()).collect();
