@@ -33,8 +33,9 @@ fn a_hidden_file_is_neither_read_nor_overwritten_nor_kept() {
     for project in each_tier_and_user!() {
         project.write("app/.env.local", SECRET);
         project.write(".env", SECRET);
+        project.write(".npmrc", SECRET);
         project.sh(&format!("git remote add origin https://me:{SECRET}@example.invalid/r"));
-        let script = "cat .env app/.env.local .git/config > seen; echo mine > .env; rm -r app";
+        let script = "cat .env .npmrc app/.env* .git/config > seen; echo mine > .env; rm -r app";
         run_alone(&project, script, &[]).ended("unverified").has(json!({"leftBehind": [".env"]}));
         assert_contains!(project.read("seen"), "https://example.invalid/r");
         assert_lacks!(format!("{}{:?}", project.read("seen"), project.state.tree()), SECRET);

@@ -9,7 +9,8 @@ use crate::disk::read_small;
 /// Whether a file of this name holds secrets, unless git tracks it.
 pub(super) fn is_secret(dir: &Path, name: &OsStr) -> bool {
     match name.as_encoded_bytes() {
-        b".mcp.json" | b".git-credentials" | b".netrc" => true,
+        b".mcp.json" | b".git-credentials" | b".netrc" | b".npmrc" | b".pypirc" => true,
+        b"id_rsa" | b"id_ecdsa" | b"id_ed25519" | b".pgpass" => true,
         b"mcp.json" | b"mcp_config.json" => {
             dir.file_name().is_some_and(|tool| tool.as_encoded_bytes().starts_with(b"."))
         }
