@@ -101,7 +101,8 @@ fn is_native(spec: &TaskSpec) -> bool {
 /// Whether no setting promises to hold changes back.
 fn is_free(spec: &TaskSpec) -> bool {
     let settings = &spec.settings;
-    settings.apply() && settings.branch.is_none() && spec.protect.is_empty() && !spec.read_only()
+    let lands_unproved = settings.apply() && !settings.require_verified();
+    lands_unproved && settings.branch.is_none() && spec.protect.is_empty() && !spec.read_only()
 }
 
 fn story(transcript: Transcript) -> String {
