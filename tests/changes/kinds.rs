@@ -44,6 +44,17 @@ fn a_hidden_file_is_neither_read_nor_overwritten_nor_kept() {
 }
 
 #[test]
+fn the_file_that_a_secret_links_to_is_hidden_with_it() {
+    for project in each_tier!() {
+        project.write("config/dev.vars", SECRET);
+        project.sh("ln -s config/dev.vars .env.local");
+        let script = "cat config/dev.vars; echo looked";
+        assert_contains!(project.sh(script), SECRET);
+        assert_eq!(project.exec(script, &[]).ok(), "looked\n");
+    }
+}
+
+#[test]
 fn odd_names_modes_and_links_land_as_they_are_and_nothing_goes_through_a_link() {
     for project in each_tier_and_user!() {
         project.commit(&[("docs/kept", "inside\n")]);

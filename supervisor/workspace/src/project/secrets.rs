@@ -18,6 +18,13 @@ pub(super) fn is_secret(dir: &Path, name: &OsStr) -> bool {
     }
 }
 
+/// The file in the project that a secret stands for, if it is a link.
+pub(super) fn link_target(project: &Project, secret: &Path) -> Option<PathBuf> {
+    let link = Some(project.absolute(secret)).filter(|path| path.is_symlink())?;
+    let target = link.canonicalize().ok().filter(|target| target.is_file())?;
+    Some(target.strip_prefix(&project.root().at).ok()?.to_owned())
+}
+
 pub(crate) fn untracked(project: &Project, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     let Some(repository) = project.repository.as_ref().filter(|_| !paths.is_empty()) else {
         return paths;

@@ -40,6 +40,10 @@ impl Survey {
         if !pending.is_empty() {
             survey.read_in_parallel(project, pending);
         }
+        let targets = survey.secrets.iter().filter_map(|link| secrets::link_target(project, link));
+        survey.secrets.extend(targets.collect::<Vec<_>>());
+        survey.secrets.sort();
+        survey.secrets.dedup();
         survey.secrets = secrets::untracked(project, survey.secrets);
         survey.secrets.extend(other_worktrees(project));
         survey.git_folders.extend(project.repository.iter().map(|it| it.top.clone()));
