@@ -32,6 +32,14 @@ pub fn runner_config(check: &str) -> Vec<String> {
     RUNNER_CONFIG.iter().chain(used.map(|(_, glob)| glob)).map(|&glob| glob.into()).collect()
 }
 
+/// Whether a new file at `path` would make `make` take a target of `check` for done.
+pub fn shadows_target(check: &str, path: &str) -> bool {
+    check.split(['\n', ';', '&', '|']).any(|command| {
+        let mut words = command.split_whitespace();
+        words.any(|word| word.ends_with("make")) && words.any(|word| word == path)
+    })
+}
+
 /// The default of the `tests` setting.
 pub fn tests(check: &str) -> Vec<String> {
     TESTS

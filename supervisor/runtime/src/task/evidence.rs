@@ -163,11 +163,13 @@ pub(crate) fn touched_tests(
     }
     let (tests, runner_config) =
         (Globs::new(&globs)?, Globs::new(&conventions::runner_config(check))?);
+    let steers =
+        |path: &str| runner_config.matches(path) || conventions::shadows_target(check, path);
     let touched = summary.changed.iter().filter(|changed| match changed.how {
-        How::Added => runner_config.matches(&changed.path),
+        How::Added => steers(&changed.path),
         How::Modified | How::Deleted => tests.matches(&changed.path),
     });
     // The check sees ignored files too.
-    let ignored = summary.ignored_files.iter().filter(|path| runner_config.matches(path));
+    let ignored = summary.ignored_files.iter().filter(|path| steers(path));
     Ok(touched.map(|changed| &changed.path).chain(ignored).cloned().collect())
 }
