@@ -25,6 +25,8 @@ pub enum Error {
     PathNotText(PathBuf),
     #[error("`allow-write` names {0:?}, which does not exist; create it first")]
     NothingToWrite(PathBuf),
+    #[error("`env` takes names only: set {0} in the environment or in .env, and name it here")]
+    ValueInEnv(String),
     #[error("`race` can be at most {0}")]
     RaceTooWide(u64),
     #[error(transparent)]

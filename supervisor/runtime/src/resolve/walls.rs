@@ -29,6 +29,9 @@ impl Walls {
             let value = env.get(&name).or_else(|| dotenv.get(&name))?.clone();
             Some((name, value))
         });
+        if let Some((name, _)) = settings.env().0.iter().find_map(|name| name.split_once('=')) {
+            return Err(Error::ValueInEnv(name.to_owned()));
+        }
         if let Some(missing) = settings.allow_write().into_iter().find(|path| !path.exists()) {
             return Err(Error::NothingToWrite(missing));
         }
