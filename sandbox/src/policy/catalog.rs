@@ -30,9 +30,19 @@ pub(super) const TOOLCHAINS: &[&str] = &[
     ".config/git/ignore", ".config/git/attributes",
 ];
 
-/// What the programs in a `bin` folder expect to find beside it.
-pub(super) const BESIDE_BIN: &[&str] =
-    &["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+/// What the programs in a `bin` folder expect to find beside it. A conda environment brings its
+/// own OpenSSL, whose public files are named one by one, since `ssl` may hold keys too.
+pub(super) const BESIDE_BIN: &[&str] = &[
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "pyvenv.cfg",
+    "ssl/openssl.cnf",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+];
 
 pub(super) struct Cache {
     /// The variable that moves it.
