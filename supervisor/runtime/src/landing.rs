@@ -73,7 +73,10 @@ async fn settle(
 ) -> Result<Standing, Setback> {
     let all_accepted = board.all().iter().all(|card| card.accepted().is_some());
     let trunk = site.trunk.lock().await.clone();
-    let held = if all_accepted { trunk.tree } else { held_tree(&History::read(&site.dir)?) };
+    let held = match board.all() {
+        [_lone] if !all_accepted => held_tree(&History::read(&site.dir)?),
+        _ => trunk.tree,
+    };
     let (summary, holds_work) = site
         .files(move |workspace| Ok((workspace.summary(&held)?, workspace.holds_work(&held)?)))
         .await?;
