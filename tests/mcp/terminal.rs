@@ -13,6 +13,7 @@ fn a_slow_server_does_not_hold_up_the_first_screen_and_can_be_restarted() {
     project.agent([]);
 
     let terminal = open(&project, &[]);
+    terminal.shows("1 MCP server");
 
     wait_until("the server to begin", || project.state.has("began"));
     terminal.enter("/mcp").shows_line(&["desk", "starting"]);

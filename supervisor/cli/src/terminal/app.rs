@@ -126,7 +126,10 @@ impl App {
 
     /// What must not hold the first prompt up.
     pub(super) fn settle_in(&mut self) {
-        mcp::servers(&self.context).inspect(|servers| servers.start());
+        if let Some(servers) = mcp::servers(&self.context) {
+            servers.start();
+            self.dock.mcp_servers = servers.all().len();
+        }
         self.count_skills();
         let (here, context) = (self.here.clone(), self.context.clone());
         let (look, post) = (self.surface.look, self.post.clone());

@@ -18,6 +18,7 @@ pub(crate) struct Dock {
     pub(crate) context: Option<u64>,
     pub(crate) folder: String,
     pub(crate) skills: usize,
+    pub(crate) mcp_servers: usize,
     /// Not known until a turn has tried the sandbox.
     tier: Option<Tier>,
     mode: Option<Mode>,
@@ -61,6 +62,10 @@ impl Dock {
             (Tone::Faint, tokens.map(|tokens| format!("{} tokens", text::tokens(tokens)))),
             (alarm(self.tier == Some(Tier::Off)), self.tier.map(|tier| format!("sandbox {tier}"))),
             (Tone::Faint, (self.skills > 0).then(|| text::plural(self.skills, "skill"))),
+            (
+                Tone::Faint,
+                (self.mcp_servers > 0).then(|| text::plural(self.mcp_servers, "MCP server")),
+            ),
             (Tone::Faint, Some(self.folder.clone())),
         ];
         let parts = parts
