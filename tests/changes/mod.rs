@@ -21,9 +21,7 @@ fn while_the_user_edits(project: &Project, script: &str, meanwhile: &str, flags:
     project.agent([shell(script), say("Done.").after(&edited)]);
     let run = project.start_ask(&[&["--no-review", "--retries", "0"], flags].concat());
     run.event(json!({"type": "tool_end", "ok": true}));
-    run.wait_until("the snapshot", || {
-        project.state.tree().keys().any(|it| it.contains("/scratch/") && it.ends_with(".list"))
-    });
+    run.wait_until("the snapshot", || project.has_snapshot());
     project.sh(meanwhile);
     edited.open();
     run.wait()

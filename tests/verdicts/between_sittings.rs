@@ -151,6 +151,7 @@ fn a_file_that_the_user_edits_after_a_kill_is_merged_with_the_agents_half_done_w
         project.agent([mark("one"), shell(&project.sleeper()), mark("four")]);
         let run = project.start_ask(&[]);
         run.wait_until("the sleeper", || project.sleeping() == 1);
+        run.wait_until("the snapshot", || project.has_snapshot());
         run.kill();
         project.sh("sed -i 's/seven/&+/' list; echo new > other; echo mine > added");
 

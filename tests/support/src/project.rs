@@ -317,6 +317,11 @@ impl Project {
     pub fn wait_for_no_survivor(&self) {
         wait_until("the last survivor to die", || self.survivors().is_empty());
     }
+
+    /// Until a run has its snapshot, a user's edit to a file that it changes is a conflict.
+    pub fn has_snapshot(&self) -> bool {
+        self.state.tree().keys().any(|it| it.contains("/scratch/") && it.ends_with(".list"))
+    }
 }
 
 impl Deref for Project {
