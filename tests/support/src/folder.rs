@@ -75,7 +75,11 @@ impl Folder {
             } else if kind.is_symlink() {
                 tree.insert(name, format!("-> {}", path.read_link().unwrap().display()));
             } else if kind.is_file() {
-                tree.insert(name, String::from_utf8_lossy(&fs::read(path).unwrap()).into());
+                match fs::read(path) {
+                    // A run that is still going has deleted it since.
+                    Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                    read => drop(tree.insert(name, String::from_utf8_lossy(&read.unwrap()).into())),
+                }
             }
         }
     }
