@@ -5,18 +5,25 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ganger_protocol::value::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::Probe;
 use crate::{Address, Exit, Limits, Program, SetupError};
 
-/// The launcher's first argument. The tier's name follows.
+/// The one argument of the nursery's process.
 pub(crate) const LAUNCH: &str = "--keep-sandbox";
+
+/// What the nursery is to fork. Comes with the new process's channel.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Role {
+    Launcher(Tier),
+    /// It is sent an [`AnyPath`] for each folder to delete.
+    Janitor,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
-    /// To the parent of the launchers. Comes with the new launcher's channel.
-    Fork,
     /// Comes with descriptors: a file that holds the [`Blueprint`], the program's three streams,
     /// and a channel for each door.
     Start,

@@ -30,6 +30,7 @@ pub use door::{Address, Door, Doorway, Stream};
 pub use error::{SetupError, Step};
 pub use inside::Census;
 pub use launcher::launcher;
+pub use nursery::Nursery;
 pub use sandbox::Sandbox;
 pub use spec::{Host, Limits, Program, Spec, Stdio};
 pub use view::{Mount, View};

@@ -5,22 +5,23 @@ use std::hash::Hash;
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_protocol::value::{SandboxChoice, Tier};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::geteuid;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
 use crate::blueprint::{Blueprint, Entry};
+use crate::channel::AsyncChannel;
 use crate::door::Doors;
 use crate::error::During;
 use crate::folders::{make_private_folder, remove_tree};
 use crate::memo::Memo;
-use crate::nursery::Nursery;
+use crate::nursery::OPEN_FILES;
 use crate::policy::Policy;
 use crate::probe::Probe;
 use crate::{
@@ -32,14 +33,6 @@ use crate::{
 const LEAST_LANDLOCK_ALONE: u8 = 3;
 const PROBE_PATIENCE: Duration = Duration::from_secs(30);
 
-/// The soft limit on open files as the user had it. Each sandbox costs the supervisor several
-/// descriptors, so reading this raises the limit as far as it goes.
-static OPEN_FILES: LazyLock<u64> = LazyLock::new(|| {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
-    let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
-    soft
-});
-
 /// A tier that is known to work on this machine.
 #[derive(Debug)]
 pub struct Sandbox {
@@ -47,7 +40,8 @@ pub struct Sandbox {
     landlock_abi: u8,
     policy: Arc<Policy>,
     doors: Doors,
-    nursery: Nursery,
+    /// The first launcher, which gets ready while the caller prepares a view.
+    spare: Mutex<Option<AsyncChannel>>,
     passed_trial: Memo,
 }
 
@@ -91,13 +85,12 @@ impl Sandbox {
     }
 
     pub(crate) fn untried(policy: Arc<Policy>, tier: Tier) -> Self {
-        LazyLock::force(&OPEN_FILES);
         let host = &policy.host;
         let landlock_abi = sys::landlock_abi().min(host.landlock_abi.unwrap_or(u8::MAX));
-        let circumstances = (machine(), geteuid(), &host.binary, landlock_abi);
+        let circumstances = (machine(), geteuid(), host.nursery.binary(), landlock_abi);
         let passed_trial = Memo::new(&host.state, &tier.to_string(), circumstances);
-        let nursery = Nursery::new(host.binary.clone(), tier);
-        Self { tier, landlock_abi, policy, doors: Doors::default(), nursery, passed_trial }
+        let (doors, spare) = Default::default();
+        Self { tier, landlock_abi, policy, doors, spare, passed_trial }
     }
 
     /// Only success is remembered, so a machine that was just fixed is used at once.
@@ -106,8 +99,13 @@ impl Sandbox {
             self.trial().await?;
             self.passed_trial.keep(&());
         }
-        self.nursery.warm_up();
+        *self.spare.lock() = self.launcher().ok();
         Ok(self)
+    }
+
+    fn launcher(&self) -> io::Result<AsyncChannel> {
+        let spare = self.spare.lock().take();
+        spare.map_or_else(|| self.policy.host.nursery.launcher(self.tier), Ok)
     }
 
     pub(crate) async fn trial(&self) -> Result<(), SetupError> {
@@ -170,7 +168,7 @@ impl Sandbox {
     }
 
     async fn start(&self, entry: Entry, spec: &Spec) -> Result<Confined, SetupError> {
-        let launched = Confined::new(self.nursery.launcher().during(Step::Launch)?);
+        let launched = Confined::new(self.launcher().during(Step::Launch)?);
         let terminal = spec.stdio == Stdio::Inherited
             && (io::stdin().is_terminal() || io::stdout().is_terminal());
         let metered = spec.view.mounts.iter().map(|mount| match mount {

@@ -7,13 +7,12 @@ use std::path::PathBuf;
 use ganger_protocol::settings::Settings;
 use serde::{Deserialize, Serialize};
 
-use crate::{Door, View};
+use crate::{Door, Nursery, View};
 
 /// The machine and its user.
 #[derive(Debug, Clone, Default)]
 pub struct Host {
-    /// A program whose `main` begins with [`launcher`](crate::launcher).
-    pub binary: PathBuf,
+    pub nursery: Nursery,
     pub home: PathBuf,
     /// The user's whole environment. Only known, harmless variables are passed on.
     pub env: BTreeMap<String, String>,

@@ -9,7 +9,8 @@ use std::{env, fs, io};
 
 use ganger_protocol::value::{SandboxChoice, Tier};
 use ganger_sandbox::{
-    Address, Confined, Exit, Host, Mount, Program, Sandbox, Spec, Stdio, View, examine, launcher,
+    Address, Confined, Exit, Host, Mount, Nursery, Program, Sandbox, Spec, Stdio, View, examine,
+    launcher,
 };
 use libtest_mimic::{Arguments, Trial};
 use tempfile::TempDir;
@@ -78,8 +79,8 @@ impl Bench {
     async fn new(choice: SandboxChoice) -> Result<Self, ganger_sandbox::SetupError> {
         let folder = TempDir::new_in("/var/tmp").unwrap();
         let (home, state) = (folder.path().join("home"), folder.path().join("state"));
-        let binary = env::current_exe().unwrap();
-        let host = Host { binary, home, private: vec![state.clone()], state, ..Host::default() };
+        let nursery = Nursery::new(env::current_exe().unwrap());
+        let host = Host { nursery, home, private: vec![state.clone()], state, ..Host::default() };
         Ok(Self { sandbox: Sandbox::new(host.clone(), choice).await?, folder, host })
     }
 

@@ -23,9 +23,10 @@ use nix::sys::prctl;
 use nix::sys::signal::SigSet;
 use nix::unistd::{ForkResult, chdir, dup2_stdin};
 
-use crate::blueprint::{Blueprint, LAUNCH, Order, Report};
+use crate::blueprint::{AnyPath, Blueprint, LAUNCH, Order, Report, Role};
 use crate::channel::Channel;
 use crate::error::During;
+use crate::folders::remove_tree;
 use crate::sys::{self, OneThread};
 use crate::{SetupError, Step};
 use broker::Broker;
@@ -40,39 +41,44 @@ use quarters::Quarters;
 ///
 /// [`Program::Worker`]: crate::Program::Worker
 pub fn launcher(worker: fn() -> ExitCode) -> Option<ExitCode> {
-    let mut arguments = std::env::args_os().skip(1);
-    arguments.next().filter(|first| first == LAUNCH)?;
-    let name = arguments.next()?;
-    let tiers = [Tier::Namespaces, Tier::Landlock, Tier::Off];
-    let tier = tiers.into_iter().find(|tier| name == *tier.to_string())?;
-
+    std::env::args_os().nth(1).filter(|first| first == LAUNCH)?;
     let alone = OneThread::at_start();
-    let Ok(Some(supervisor)) = fork_on_request(&alone) else { return Some(ExitCode::SUCCESS) };
-    Some(match launch(alone, tier, &supervisor, worker) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = supervisor.send(&Report::Failed(error), &[]);
-            ExitCode::FAILURE
+    match fork_on_request(&alone) {
+        Ok(Some((Role::Launcher(tier), supervisor))) => {
+            if let Err(error) = launch(alone, tier, &supervisor, worker) {
+                let _ = supervisor.send(&Report::Failed(error), &[]);
+            }
         }
-    })
+        Ok(Some((Role::Janitor, supervisor))) => delete_on_request(&supervisor),
+        Ok(None) | Err(_) => {}
+    }
+    Some(ExitCode::SUCCESS)
 }
 
 /// Returns in each child with its channel to the supervisor, and in the parent, with none, once the
 /// supervisor has gone.
-fn fork_on_request(alone: &OneThread) -> io::Result<Option<Channel>> {
+fn fork_on_request(alone: &OneThread) -> io::Result<Option<(Role, Channel)>> {
     // Ctrl-C reaches the supervisor's whole group, and a keeper has to outlive it to clean up.
     SigSet::all().thread_block()?;
     let requests = take_channel(alone)?;
-    while let Some((Order::Fork, mut fds)) = requests.receive()? {
+    while let Some((role, mut fds)) = requests.receive()? {
         let supervisor = Channel(fds.pop().ok_or(io::ErrorKind::InvalidData)?);
         match alone.fork().during(Step::Launch) {
-            Ok(ForkResult::Child) => return Ok(Some(supervisor)),
+            Ok(ForkResult::Child) => return Ok(Some((role, supervisor))),
             Ok(ForkResult::Parent { .. }) => {}
             Err(error) => drop(supervisor.send(&Report::Failed(error), &[])),
         }
         while let Ok(Some(_)) = sys::reap() {}
     }
     Ok(None)
+}
+
+/// What cannot be deleted now goes when its run is pruned.
+fn delete_on_request(supervisor: &Channel) {
+    let _ = prctl::set_name(c"sandbox-janitor");
+    while let Ok(Some((folder, _))) = supervisor.receive::<AnyPath>() {
+        let _ = remove_tree(&folder);
+    }
 }
 
 /// The channel arrives as standard input. Whatever else the supervisor had inherited is closed.

@@ -231,5 +231,6 @@ pub(crate) fn open_workspace(
         tier,
         unhide: settings.allow_read(),
         env: runtime.host.env.clone(),
+        nursery: runtime.nursery.clone(),
     })?)
 }

@@ -38,7 +38,7 @@ use ganger_models::Gateway;
 use ganger_protocol::event::Event;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::value::SandboxChoice;
-use ganger_sandbox::{Sandbox, SetupError};
+use ganger_sandbox::{Nursery, Sandbox, SetupError};
 use ganger_store::{RunDir, Store};
 use tokio::sync::Mutex;
 
@@ -65,6 +65,7 @@ pub struct Runtime {
     host: Arc<Host>,
     store: Store,
     gateway: Gateway,
+    nursery: Nursery,
     /// Each is tried once.
     sandboxes: Arc<Mutex<HashMap<SandboxChoice, Arc<Sandbox>>>>,
 }
@@ -74,9 +75,15 @@ impl Runtime {
         Self {
             store: Store::new(&host.state),
             gateway: Gateway::new(&host.env),
+            nursery: Nursery::new(host.binary.clone()),
             sandboxes: Arc::default(),
             host: Arc::new(host),
         }
+    }
+
+    /// Starts the process that makes sandboxes, so that it is ready by the time that one is needed.
+    pub fn warm_up(&self) {
+        self.nursery.warm_up();
     }
 
     /// The same runtime, whose runs are never taken for a project's latest.
@@ -99,9 +106,9 @@ impl Runtime {
 
     /// What the sandbox needs to know of this machine.
     pub fn sandbox_host(&self) -> ganger_sandbox::Host {
-        let Host { binary, state, config, home, env, .. } = &*self.host;
+        let Host { state, config, home, env, .. } = &*self.host;
         ganger_sandbox::Host {
-            binary: binary.clone(),
+            nursery: self.nursery.clone(),
             home: home.clone(),
             env: env.clone(),
             private: vec![state.clone(), config.clone()],

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fs, io};
 
 use ganger_protocol::value::Tier;
+use ganger_sandbox::Nursery;
 
 use crate::disk::{self, remove_tree};
 use crate::error::{At, Error, Result, step};
@@ -25,6 +26,8 @@ pub struct Options {
     pub unhide: Vec<PathBuf>,
     /// The environment in which to run git.
     pub env: BTreeMap<String, String>,
+    /// Its janitor deletes the views that are done with.
+    pub nursery: Nursery,
 }
 
 /// One run's views, trees and landings.
@@ -64,9 +67,16 @@ impl Workspace {
     /// sealed are kept.
     pub fn tidy(&self) {
         self.tidy_views();
-        // What cannot be deleted now goes when the run is pruned.
-        let _ = remove_tree(&self.scratch());
-        let _ = std::fs::remove_dir(&self.options.dir);
+        self.throw_away(&self.scratch());
+        let _ = fs::remove_dir(&self.options.dir);
+    }
+
+    /// The folder's name is free at once, and its files are deleted in the background.
+    pub(crate) fn throw_away(&self, folder: &Path) {
+        let trash = self.options.dir.with_extension(format!("{}.trash", Id::new()));
+        if fs::rename(folder, &trash).is_ok() {
+            self.options.nursery.discard(&trash);
+        }
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {

@@ -88,6 +88,7 @@ impl Thread {
             tier: Tier::Off,
             unhide: Vec::new(),
             env: host.env.clone(),
+            nursery: self.0.runtime.nursery.clone(),
         });
         Ok(workspace?.timeline()?)
     }

@@ -54,6 +54,7 @@ impl Rig {
             tier: self.tier,
             unhide: Vec::new(),
             env: environment(),
+            nursery: Default::default(),
         }
     }
 

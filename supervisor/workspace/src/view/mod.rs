@@ -5,7 +5,6 @@ mod classify;
 mod copy;
 mod fence;
 mod in_place;
-mod janitor;
 mod overlay;
 mod pool;
 mod repoint;
@@ -22,7 +21,6 @@ use ganger_protocol::value::Tier;
 use ganger_sandbox::View;
 
 pub use self::fence::Fence;
-use self::janitor::Janitor;
 use self::seal::Purpose;
 use self::stack::{Mask, Stack};
 use crate::disk::{self, Time};
@@ -46,7 +44,6 @@ pub(crate) struct Views {
     layers: Mutex<HashMap<PathBuf, Tree>>,
     setups: Mutex<Vec<Setup>>,
     boot: OnceLock<Option<Id>>,
-    janitor: Janitor,
 }
 
 /// A view that a sandbox may use. Dropping it leaves its files for [`Workspace::recover`].
@@ -198,17 +195,12 @@ impl Workspace {
         self.options.dir.join(format!("view-{id}"))
     }
 
-    /// The rename frees the view's copy at once, and keeps a half-deleted view from being recovered.
+    /// This frees the view's copy at once, and no half-deleted view can be recovered.
     fn remove_view(&self, view: &ViewId) {
-        let folder = self.view_folder(view.id);
-        let trash = folder.with_extension("trash");
-        if fs::rename(folder, &trash).is_ok() {
-            self.views.janitor.delete(trash);
-        }
+        self.throw_away(&self.view_folder(view.id));
     }
 
     pub(crate) fn tidy_views(&self) {
-        self.views.janitor.finish();
         lock(&self.views.layers).clear();
         lock(&self.views.snapshot).take().inspect(|snapshot| snapshot.delete());
         for Setup(id) in lock(&self.views.setups).drain(..).rev() {
