@@ -20,21 +20,26 @@ pub(crate) fn overhead(peers: &[Peer]) -> bool {
     peers.iter().filter(|&&peer| added_time(peer) > MOST_ADDED).count() == 0
 }
 
+/// Each side keeps its home folder, and has a first round to fill its caches in.
 fn added_time(peer: Peer) -> f64 {
-    let timed = |run: &dyn Fn(&Project, &Model)| {
+    let side = || {
         let steps = (0..TURNS).map(|turn| command(peer, &format!("echo {turn} >> log.txt")));
-        let (project, model) = stage(peer, steps.collect(), say("All done."));
+        stage(peer, steps.collect(), say("All done."))
+    };
+    let timed = |project: &Project, run: &dyn Fn()| {
         let started = Instant::now();
-        run(&project, &model);
+        run();
         let took = started.elapsed();
         assert_eq!(project.read("log.txt").lines().count(), TURNS);
+        fs::remove_file(project.path("log.txt")).unwrap();
         took
     };
-    let (mut bare, mut wrapped) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
-        bare.push(timed(&|project, model| drop(alone::run(peer, project, model, PATIENCE))));
-        wrapped.push(timed(&|project, _| drop(project.command(&["-p", PROMPT]).output())));
-    }
+    let ((theirs, model), (ours, _model)) = (side(), side());
+    let round = |_| {
+        let bare = timed(&theirs, &|| drop(alone::run(peer, &theirs, &model, PATIENCE)));
+        (bare, timed(&ours, &|| drop(ours.command(&["-p", PROMPT]).output())))
+    };
+    let (bare, wrapped) = Vec::from_iter((0..=ROUNDS).map(round)).into_iter().skip(1).unzip();
     let (bare, wrapped) = (median(bare), median(wrapped));
     let added = wrapped.div_duration_f64(bare) - 1.0;
     println!("{:9} {bare:>8.2?} {wrapped:>8.2?} {:>+5.0}%", peer.name, added * 100.0);

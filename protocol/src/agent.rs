@@ -19,7 +19,12 @@ pub struct Agent {
     /// ganger's sandbox is on, so the agent's own is turned off.
     pub confined: bool,
     pub inherited: Inherited,
+    /// A read-only folder to stand for [`COMPILE_CACHE`].
+    pub compile_cache: Option<PathBuf>,
 }
+
+/// Where in the temporary folder Node keeps compiled modules.
+pub const COMPILE_CACHE: &str = "node-compile-cache";
 
 /// Each has an adapter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -36,6 +36,32 @@ fn its_work_lands_on_every_wire_and_it_never_holds_the_key() {
 
 #[test]
 #[ignore = "needs pi"]
+fn later_attempts_read_its_compiled_code_and_cannot_change_it() {
+    for project in each_tier!() {
+        project.add_peer(Peer::PI).set_env("GANGER_WORKER", "pi");
+        let compiled = Gate::closed();
+        project.agent([say("Done.").after(&compiled)]);
+        let first = project.start_ask(&[]);
+        first.wait_until("the cache", || {
+            let is_ready = |path: &String| path.starts_with("compiled/") && !path.contains("draft");
+            project.state.tree().keys().any(|it| is_ready(it) && it.contains("node-compile-cache"))
+        });
+        compiled.open();
+        first.ended("unverified");
+
+        let look =
+            "cd ${TMPDIR:-/tmp}/node-compile-cache/v* && echo $(ls | wc -l) files; touch new";
+        let model = project.agent([bash(look)]);
+        once(&project, &[]).ended("unverified");
+
+        let seen = model.last(Role::Worker).results()[0].to_owned();
+        assert_contains!(seen, " files", "cannot touch");
+        assert!(!seen.starts_with("0 files"), "{seen}");
+    }
+}
+
+#[test]
+#[ignore = "needs pi"]
 fn it_exits_0_after_a_fault_but_nothing_lands() {
     for project in with_each_pi() {
         for (fault, reason) in [

@@ -1,9 +1,10 @@
 //! pi, in its JSON mode. It exits 0 whatever happens: the truth is in its last assistant message.
 
-use std::io;
+use std::os::unix::fs::symlink;
 use std::process::Command;
+use std::{env, io};
 
-use ganger_protocol::agent::{Access, Gateway};
+use ganger_protocol::agent::{Access, COMPILE_CACHE, Gateway};
 use ganger_protocol::link::End;
 use ganger_protocol::value::Wire;
 use ganger_protocol::verdict::StopReason;
@@ -47,6 +48,9 @@ impl Adapter for Pi {
         }
         if setup.read_only {
             command.args(["--tools", "read,grep,find,ls"]);
+        }
+        if let Some(cache) = setup.agent.compile_cache.as_ref().filter(|_| !setup.resume) {
+            symlink(cache, env::temp_dir().join(COMPILE_CACHE))?;
         }
         self.has_extensions = setup.agent.inherited.extensions;
         command.args((!self.has_extensions).then_some("--no-extensions"));

@@ -53,8 +53,10 @@ pub enum Program {
 
 #[derive(Debug, Clone)]
 pub struct Adapter {
-    kind: AgentKind,
-    command: Vec<String>,
+    pub(crate) kind: AgentKind,
+    pub(crate) command: Vec<String>,
+    /// The files and folders of its program and of that program's runtime.
+    pub(crate) installation: Vec<PathBuf>,
     wires: &'static [Wire],
     login: Option<Login>,
     inherited: Inherited,
@@ -70,7 +72,7 @@ impl Adapter {
     pub fn agent(&self, gateway: Option<Gateway>, confined: bool) -> Option<Box<Agent>> {
         let Self { kind, command, login, inherited, .. } = self.clone();
         let access = login.map(Access::Login).or(gateway.map(Access::Gateway))?;
-        Some(Box::new(Agent { kind, command, access, confined, inherited }))
+        Some(Box::new(Agent { kind, command, access, confined, inherited, compile_cache: None }))
     }
 }
 
@@ -133,7 +135,8 @@ impl Search<'_> {
             return Ok(Worker { program: Program::Own(command), ..worker });
         }
         let (kind, wires) = known.map_or((AgentKind::Acp, EVERY_WIRE), |it| (it.kind, it.wires));
-        let mut adapter = Adapter { kind, command, wires, login: None, inherited: <_>::default() };
+        let (installation, inherited) = (worker.readable.clone(), Inherited::default());
+        let mut adapter = Adapter { kind, command, installation, wires, login: None, inherited };
         if let Some(known) = known {
             adapter.inherited = self.inherited(known, &config.inherit, &mut worker.readable)?;
             if config.inherit.contains(&Inherit::Login) {

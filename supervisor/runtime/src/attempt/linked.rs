@@ -2,6 +2,7 @@
 //! its adapter. What it claims is weighed against what the gateway saw.
 
 use std::collections::HashSet;
+use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -16,6 +17,7 @@ use ganger_sandbox::{SetupError, Stdio, View};
 use tokio::time::{Instant, sleep_until};
 
 use super::cell::Fate;
+use super::compile_cache::CompileCache;
 use super::link::Link;
 use super::{Attempt, Ending, Inbox, LastWord};
 use crate::resolve::Linked;
@@ -28,19 +30,28 @@ const MAX_OPEN_CALLS: usize = 1024;
 impl Attempt<'_> {
     pub(crate) async fn linked(
         &self,
-        view: View,
+        mut view: View,
         worker: &Linked,
         mut assignment: Assignment,
         session: Option<&Session>,
         inbox: &mut Inbox,
     ) -> Result<Ending, SetupError> {
+        let cache = worker.adapter().and_then(|adapter| CompileCache::of(self.site, adapter));
+        let compiled = cache.as_ref().and_then(CompileCache::find);
+        view.readable.extend(compiled.clone());
         let (mut cell, pipes) = self.confine(worker.program(), view, Stdio::Link, session).await?;
         cell.courtesy = COURTESY;
         assignment.agent = worker
             .agent(cell.gateway_url.as_deref().zip(session), self.site.sandbox.tier() != Tier::Off);
+        if let Some(agent) = &mut assignment.agent {
+            agent.compile_cache = compiled;
+        }
         let mut link = Link::new(pipes, self.walls.max_output);
         link.send(&ToWorker::Task(assignment));
-        let fate = self.watch(cell, self.listen(worker, &mut link, session, inbox)).await;
+        let fate = tokio::select! {
+            fate = self.watch(cell, self.listen(worker, &mut link, session, inbox)) => fate,
+            never = fill_for_next_time(cache) => match never {},
+        };
         let ending = self.conclude(fate, &link);
         let overruled = session.filter(|_| ending.interruption.is_none()).and_then(|session| {
             // Agents call a broken stream `stop`, and a reply that met the output limit `error`.
@@ -153,6 +164,14 @@ impl Attempt<'_> {
             }
         }
     }
+}
+
+async fn fill_for_next_time(cache: Option<CompileCache<'_>>) -> Infallible {
+    if let Some(cache) = cache {
+        // Without it the agent is only slower to start.
+        cache.fill().await.ok();
+    }
+    std::future::pending().await
 }
 
 async fn halted(session: Option<&Session>) -> Fault {

@@ -5,6 +5,7 @@ mod berth;
 mod call;
 mod cell;
 mod command;
+mod compile_cache;
 mod conversation;
 mod index;
 mod link;

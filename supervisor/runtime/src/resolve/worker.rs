@@ -45,6 +45,10 @@ impl Linked {
         }
     }
 
+    pub(crate) fn adapter(&self) -> Option<&Adapter> {
+        if let Self::Foreign { adapter, .. } = self { Some(adapter) } else { None }
+    }
+
     /// Past the gateway, a long model call cannot be told from silence.
     pub(crate) fn can_be_seen_to_idle(&self) -> bool {
         !matches!(self, Self::Foreign { model: None, .. })
