@@ -203,7 +203,17 @@ fn an_agent_that_recovers_from_a_failed_call_has_succeeded() {
 
 #[test]
 fn a_path_is_protected_however_people_write_it() {
-    for glob in ["docs", "docs/", "./docs", "docs/*", "docs/**", "**/deep/*.txt"] {
+    for glob in [
+        "docs",
+        "docs/",
+        "./docs",
+        "docs/*",
+        "docs/**",
+        "**/deep/*.txt",
+        "*.txt",
+        "deep",
+        "src,docs",
+    ] {
         let task = json!({"run": "mkdir -p docs/deep; touch docs/deep/a.txt", "protect": glob});
         judged(task, "failed", "protected_path");
     }

@@ -95,7 +95,7 @@ impl Kept {
         let Some(journal) = &mut self.journal else { return Ok(()) };
         for task in tasks(&self.history) {
             let Some(past) = self.history.unfinished.get_mut(&task.id) else { continue };
-            let writes = Globs::new(task.settings.writes.as_deref().unwrap_or_default())?;
+            let writes = Globs::of_writes(task.settings.writes.as_deref().unwrap_or_default())?;
             for (&index, lane) in past.lanes.iter_mut().filter(|(_, lane)| lane.sealed.is_none()) {
                 let Some(changes) = self.workspace.recover(&lane.opened.view, &writes)? else {
                     continue;

@@ -139,7 +139,7 @@ impl Resolver {
 
         let walls = Walls::new(&settings, &self.host.env, &self.dotenv)?;
         let spec = TaskSpec {
-            writes: Globs::new(settings.writes.as_deref().unwrap_or_default())?,
+            writes: Globs::of_writes(settings.writes.as_deref().unwrap_or_default())?,
             protect: Globs::new(&settings.protect())?,
             lanes: lanes(&self.workers(task, &settings, &walls)?, race as usize),
             reviewer: self.reviewer(&settings)?,

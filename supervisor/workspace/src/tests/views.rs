@@ -35,7 +35,7 @@ fn files_are_changes_or_ignored_or_stay_behind() {
             ["env", "node_modules", "pipe", "src/__pycache__", "target"]
         );
 
-        let named = ["build", "./out/", "*.log", "node_modules/x/*.js"];
+        let named = ["./build", "./out/", "./*.log", "node_modules/x/*.js"];
         let (changes, _) = workspace.work_from(Start::default(), &named, script);
         let summary = workspace.describe(&changes).unwrap();
         assert!(workspace.changed(changes).contains(&"node_modules/x/i.js".into()));
@@ -52,8 +52,27 @@ fn globs_cover_folders_and_a_bad_one_is_named() {
     for path in ["docs2", "src/deep/a.rs", "a/docs/b"] {
         assert!(!globs.matches(path), "{path}");
     }
-    for bad in ["src/[a", "../x", "/etc", "{a"] {
+    for bad in ["src/[a", "../x", "/etc", "{a", "!x", r"src\*"] {
         assert!(Globs::new(&[bad]).unwrap_err().to_string().contains(bad));
+    }
+}
+
+#[test]
+fn globs_read_as_in_a_gitignore_but_writes_takes_a_plain_name_for_one_path() {
+    let list = ["*.{lock,sum}, vendor/", "!vendor/ours", "Notes, final.md"];
+    let (guarded, writes) = (Globs::new(&list).unwrap(), Globs::of_writes(&list).unwrap());
+    for (path, is_guarded, is_written) in [
+        ("deep/go.sum", true, true),
+        ("vendor/theirs/a", true, true),
+        ("deep/vendor/a", true, false),
+        ("vendor/ours/a.lock", false, false),
+        ("Notes, final.md", true, true),
+    ] {
+        assert_eq!(
+            (guarded.matches(path), writes.matches(path)),
+            (is_guarded, is_written),
+            "{path}"
+        );
     }
 }
 
