@@ -5,6 +5,8 @@ use super::run_alone;
 const COMMIT: &str =
     "git checkout -qb side; touch a b; git add a; git commit -qm 'Add a'; git add b";
 const STATE: &str = "git branch --show-current; git log -1 --format=%s; git status -s";
+const ADD_LIBRARY: &str = "git clone -q . ../library
+    git -c protocol.file.allow=always submodule -q add $PWD/../library; git commit -qm Sub";
 
 fn run_in(project: &Project, folder: &str, script: &str) -> Run {
     run_alone(project, script, &["-C", folder])
@@ -85,7 +87,7 @@ fn a_bare_repository_that_holds_its_worktrees_shows_only_the_project() {
 #[test]
 fn commits_in_a_submodule_land_whether_it_or_its_parent_is_the_project() {
     for project in each_tier!() {
-        project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add $PWD/../library; git commit -qm Sub");
+        project.sh(ADD_LIBRARY);
         let script =
             format!("(cd library; {COMMIT}; git commit -qm 'Add b'); git commit -qam Bump");
         run_alone(&project, &script, &[]).ended("unverified");
@@ -156,4 +158,21 @@ fn the_smallest_of_files_can_be_staged() {
     let project = project!();
     run_alone(&project, "echo 1 > a; git add a", &[]).ended("unverified");
     assert_eq!(project.sh("git status -s"), "A  a\n");
+}
+
+#[test]
+fn a_task_cannot_uncover_a_secret_by_having_git_track_its_name() {
+    for project in each_tier!() {
+        project.sh(ADD_LIBRARY);
+        project.write(".env", SECRET);
+        project.write("library/.env", SECRET);
+        let stage = "echo mine | tee .env > a; git add -f .env a";
+
+        let end =
+            run_alone(&project, &format!("{stage}; cd library; {stage}"), &[]).ended("unverified");
+
+        assert_contains!(end["hints"], "library/.env is hidden");
+        assert_eq!(project.sh("git status -s a .env; cd library; git status -s"), "A  a\nA  a\n");
+        assert_lacks!(project.exec("cat .env library/.env; true", &[]).ok(), SECRET);
+    }
 }

@@ -94,3 +94,15 @@ fn files_of_another_owner_can_be_changed_and_keep_their_owner() {
         assert_eq!(project.sh("cat theirs/file; stat -c %u theirs/*"), "1\n2\n4321\n4321\n");
     }
 }
+
+#[test]
+fn a_secret_is_hidden_at_the_top_of_a_cache_and_beside_a_virtualenvs_packages() {
+    for project in each_tier!() {
+        project.write("api/pyvenv.cfg", "");
+        project.write("node_modules/package/.env", "its own");
+        project.write("node_modules/.env", SECRET);
+        project.write("api/app/.env", SECRET);
+        let look = "cat node_modules/.env api/app/.env node_modules/package/.env; true";
+        assert_eq!(project.exec(look, &[]).ok(), "its own");
+    }
+}

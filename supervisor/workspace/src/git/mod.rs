@@ -55,6 +55,11 @@ impl Git {
         found.find(|it| it.is_absolute() && it.is_file()).unwrap_or_else(|| "/usr/bin/git".into())
     }
 
+    fn work_tree(&self) -> io::Result<PathBuf> {
+        let line = self.command(["rev-parse", "--show-toplevel"]).output()?;
+        Ok(bytes_path(line.strip_suffix(b"\n").unwrap_or(&line)).into())
+    }
+
     pub(crate) fn command<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Call {
         let mut command = Command::new(self.program());
         command.current_dir(&self.cwd).env_clear().envs(&self.env).env("GIT_NO_LAZY_FETCH", "1");

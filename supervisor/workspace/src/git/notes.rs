@@ -18,6 +18,10 @@ pub(super) fn unreadable(error: &io::Error) -> String {
     format!("What the task did in git landed only as file content ({error}).")
 }
 
+pub(crate) fn unstaged(secret: &str) -> String {
+    format!("{secret} is hidden from agents, so it was taken out of git's index.")
+}
+
 pub(super) fn set_aside(prefix: &str) -> String {
     format!(
         "Your branches moved during the run, so the task's commits landed as uncommitted changes. \

@@ -84,6 +84,7 @@ impl<'a> Rehearsal<'a> {
                 moves.stash = [moves::read_stash(&before)?, moves::read_stash(&after)?];
             }
             moves.index = moves::compare(&moves::read_index(&before)?, &moves::read_index(&after)?);
+            self.leave_secrets_out(&mut moves, notes)?;
             moves.operation = self.ended_operation();
             if !has_base || !moves.fits(git) {
                 moves = set_aside(moves, notes);
@@ -93,6 +94,26 @@ impl<'a> Rehearsal<'a> {
             notes.extend(notes::deleted_branches(&moves));
             Ok(moves)
         })
+    }
+
+    /// A secret is hidden only while git does not track it, so an attempt must not be able to add it.
+    fn leave_secrets_out(&self, moves: &mut Moves, notes: &mut Vec<String>) -> io::Result<()> {
+        let project = &self.workspace.project;
+        let adds = moves.index.values().any(|[old, _]| old.is_none());
+        let hidden = if adds { self.workspace.hidden() } else { Vec::new() };
+        if hidden.is_empty() {
+            return Ok(());
+        }
+        let top = moves.repository(&project.git).work_tree()?;
+        for secret in hidden {
+            let place = project.absolute(&secret);
+            if moves.index.extract_if(.., |path, _| top.join(&**path).starts_with(&place)).count()
+                > 0
+            {
+                notes.push(notes::unstaged(&project.shown(&secret)));
+            }
+        }
+        Ok(())
     }
 
     /// The user's notes on a merge or the like, if the attempt has done away with them.

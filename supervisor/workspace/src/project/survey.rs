@@ -14,6 +14,9 @@ use crate::disk::read_small;
 use crate::folder::Meta;
 use crate::workspace::lock;
 
+/// Where a virtualenv keeps what is installed in it.
+const VENV_FOLDERS: [&str; 5] = ["bin", "include", "lib", "lib64", "share"];
+
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
     /// The untracked files and folders that are secret by their names.
@@ -79,12 +82,11 @@ impl Survey {
     fn read(&mut self, project: &Project, dir: &Path, pending: &mut Vec<PathBuf>) {
         let Ok(folder) = project.descend(dir) else { return };
         self.needs_copy |= Meta::of(&folder).is_ok_and(|meta| is_foreign(&meta));
-        let (mut folders, mut is_cache) = (Vec::new(), false);
+        let (mut folders, mut is_cache, mut is_venv) = (Vec::new(), false, false);
         let _ = folder.scan(|name, is_dir| {
             is_cache |= CACHE_MARKS.iter().any(|mark| name == *mark);
-            if secrets::is_secret(dir, name) && !(is_dir && project.is_cache(&dir.join(name))) {
-                self.secrets.push(dir.join(name));
-            }
+            is_venv |= name == "pyvenv.cfg";
+            self.note_secret(project, dir, name, is_dir);
             if name == OsStr::new(".git") {
                 let found = if is_dir { &mut self.git_folders } else { &mut self.git_pointers };
                 found.push(dir.join(name));
@@ -94,10 +96,28 @@ impl Survey {
                     folder.stat(name.as_ref()).is_ok_and(|it| it.is_some_and(|it| is_foreign(&it)));
             } else if is_dir && !has_cache_name(name.as_ref()) {
                 folders.push(dir.join(name));
+            } else if is_dir && name != "__pycache__" {
+                self.glance_into(project, &dir.join(name));
             }
         });
-        if !is_cache || project.prefix.starts_with(dir) {
-            pending.append(&mut folders);
+        // After `python -m venv .`, the user's own folders lie beside those of the packages.
+        let is_installed =
+            |it: &PathBuf| !is_venv || VENV_FOLDERS.iter().any(|name| it.ends_with(name));
+        if is_cache && !project.prefix.starts_with(dir) {
+            folders.retain(|it| !is_installed(it));
+        }
+        pending.append(&mut folders);
+    }
+
+    /// What lies deeper in a cache is its packages' own, and too much to walk.
+    fn glance_into(&mut self, project: &Project, cache: &Path) {
+        let Ok(folder) = project.descend(cache) else { return };
+        let _ = folder.scan(|name, is_dir| self.note_secret(project, cache, name, is_dir));
+    }
+
+    fn note_secret(&mut self, project: &Project, dir: &Path, name: &OsStr, is_dir: bool) {
+        if secrets::is_secret(dir, name) && !(is_dir && project.is_cache(&dir.join(name))) {
+            self.secrets.push(dir.join(name));
         }
     }
 }

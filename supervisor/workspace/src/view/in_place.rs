@@ -12,6 +12,7 @@ use super::fence::Fence;
 use super::stack::Mask;
 use crate::disk::{Outlast, Time};
 use crate::error::{Result, step};
+use crate::git::notes;
 use crate::handles::{ChangeSet, Id, Start, Tree, ViewId};
 use crate::landing::Landed;
 use crate::node::compose;
@@ -107,16 +108,13 @@ impl Workspace {
 
     /// A secret is hidden only while git does not track it, so an agent must not be able to add it.
     fn untrack_secrets(&self, mask: &Mask) -> io::Result<Vec<String>> {
-        let hidden = mask.0.iter().filter(|(path, instead)| instead.is_none() && !path.has_root());
-        let mut added: Vec<_> = hidden.map(|(path, _)| path.clone()).collect();
+        let mut added = mask.hidden();
         let untracked = secrets::untracked(&self.project, added.clone());
         added.retain(|path| !untracked.contains(path));
         if !added.is_empty() {
             let remove = ["rm", "-rfq", "--cached", "--ignore-unmatch", "--"];
             self.project.git.command(remove).args(&added).run()?;
         }
-        let note =
-            |path| format!("{path} is hidden from agents, so it was taken out of git's index.");
-        Ok(added.iter().map(|path| note(self.project.shown(path))).collect())
+        Ok(added.iter().map(|path| notes::unstaged(&self.project.shown(path))).collect())
     }
 }

@@ -46,6 +46,19 @@ impl Mask {
         });
         Self(mask)
     }
+
+    /// The project's files and folders that are not shown at all.
+    pub(super) fn hidden(&self) -> Vec<PathBuf> {
+        let hidden = self.0.iter().filter(|(path, instead)| instead.is_none() && !path.has_root());
+        hidden.map(|(path, _)| path.clone()).collect()
+    }
+}
+
+impl Workspace {
+    /// What a view that opened now would hide.
+    pub(crate) fn hidden(&self) -> Vec<PathBuf> {
+        self.mask(&self.survey(), &[]).hidden()
+    }
 }
 
 #[derive(Debug, Clone)]
