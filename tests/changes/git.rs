@@ -176,3 +176,38 @@ fn a_task_cannot_uncover_a_secret_by_having_git_track_its_name() {
         assert_lacks!(project.exec("cat .env library/.env; true", &[]).ok(), SECRET);
     }
 }
+
+#[test]
+fn an_intent_to_add_lands_as_one_and_comes_back_as_one() {
+    let project = project!();
+    project.sh("echo 1 > mine; git add -N mine");
+    let script = "echo 2 > theirs; touch empty; git add -N theirs; git add mine empty";
+    run_alone(&project, script, &[]).ended("unverified");
+    assert_eq!(project.sh("git status -s"), "A  empty\nA  mine\n A theirs\n");
+    project.ganger(&["undo"]).ok();
+    assert_eq!(project.sh("git status -s"), " A mine\n");
+}
+
+#[test]
+fn what_a_merge_brings_outside_a_sparse_checkout_does_not_look_deleted() {
+    for index in ["--sparse-index", "--no-sparse-index"] {
+        let project = project!();
+        project.commit(&[("in/a", "1"), ("out/a", "1")]).sh("git checkout -qb side");
+        project.commit(&[("out/a", "2"), ("out/new", "2")]);
+        project.sh(&format!("git checkout -q main; git sparse-checkout set {index} in"));
+
+        run_alone(&project, "git merge side", &[]).ended("unverified");
+        assert_eq!(project.sh(STATE), "main\nChange\n");
+        assert_eq!(project.sh("git ls-files -t out"), "S out/a\nS out/new\n");
+        project.ganger(&["undo"]).ok();
+        assert_eq!(project.sh("git status -s; git ls-files -t out"), "S out/a\n");
+    }
+}
+
+#[test]
+fn a_task_cannot_keep_its_change_out_of_git_status() {
+    let project = project!();
+    let script = "git update-index --skip-worktree README.md; echo more >> README.md";
+    run_alone(&project, script, &[]).ended("unverified");
+    assert_eq!(project.sh("git status -s"), " M README.md\n");
+}

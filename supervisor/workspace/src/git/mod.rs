@@ -1,6 +1,7 @@
 //! Runs git, only ever on a folder whose config and hooks no worker could write.
 
 mod branch;
+mod index;
 mod moves;
 pub(crate) mod notes;
 mod operation;

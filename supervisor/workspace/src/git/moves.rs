@@ -5,15 +5,13 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, operation, records, split_at_tab};
+use super::{Git, index, operation};
 use crate::node::Key;
 
 pub(super) const HEAD: &str = "HEAD";
 
 /// Object ids by the names of refs. `HEAD` may hold the name of a branch instead.
 pub(super) type Refs = BTreeMap<String, String>;
-/// For each path, `MODE OBJECT STAGE` of its entries, one a line.
-pub(super) type Index = BTreeMap<Key, String>;
 /// `OBJECT MESSAGE` of each entry, newest first.
 pub(super) type Stash = Vec<String>;
 
@@ -77,7 +75,7 @@ impl Moves {
     pub(crate) fn apply(&self, git: &Git) -> io::Result<()> {
         let git = &self.repository(git);
         if !self.index.is_empty() {
-            self.apply_index(git)?;
+            index::apply(git, &self.index)?;
         }
         if !self.refs.is_empty() {
             self.apply_refs(git)?;
@@ -86,27 +84,6 @@ impl Moves {
             self.apply_stash(git)?;
         }
         operation::apply(&self.operation)
-    }
-
-    fn apply_index(&self, git: &Git) -> io::Result<()> {
-        let now = read_index(git)?;
-        let mut input = Vec::new();
-        for (path, [old, new]) in
-            self.index.iter().filter(|(path, [old, _])| now.get(*path) == old.as_ref())
-        {
-            // Mode 0 removes all of a path's entries.
-            let removal =
-                old.iter().filter_map(|old| Some(format!("0 {}", old.split(' ').nth(1)?)));
-            for line in removal.chain(new.iter().flat_map(|new| new.lines()).map(Into::into)) {
-                input.extend(
-                    [line.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat(),
-                );
-            }
-        }
-        if input.is_empty() {
-            return Ok(());
-        }
-        git.command(["update-index", "--replace", "-z", "--index-info"]).input(input).run()
     }
 
     fn apply_refs(&self, git: &Git) -> io::Result<()> {
@@ -186,18 +163,6 @@ pub(super) fn read_refs(git: &Git) -> io::Result<Refs> {
     let branch = git.command(["symbolic-ref", "-q", HEAD]).text();
     let head = branch.or_else(|_| git.command(["rev-parse", "--verify", HEAD]).text())?;
     Ok(direct.chain([(HEAD.into(), head)]).collect())
-}
-
-pub(super) fn read_index(git: &Git) -> io::Result<Index> {
-    let mut index = Index::new();
-    for (entry, path) in
-        records(&git.command(["ls-files", "-sz"]).output()?).filter_map(split_at_tab)
-    {
-        let entries = index.entry(path.into()).or_default();
-        *entries += entry;
-        entries.push('\n');
-    }
-    Ok(index)
 }
 
 pub(super) fn read_stash(git: &Git) -> io::Result<Stash> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::moves::{self, Changes, HEAD, Moves};
-use super::{Git, holds_refs, notes, operation};
+use super::{Git, holds_refs, index, notes, operation};
 use crate::disk;
 use crate::error::{At, if_found};
 use crate::folder::Folder;
@@ -46,7 +46,7 @@ impl Workspace {
         let rehearsal = Rehearsal::new(self, repository, state);
         let differs = self.with_scratch(|scratch| {
             let [before, after] = rehearsal.stand_ins(scratch)?;
-            Ok(moves::read_index(&before)? != moves::read_index(&after)?)
+            Ok(!rehearsal.index_changes(&before, &after)?.is_empty())
         });
         differs.unwrap_or(false)
     }
@@ -83,7 +83,7 @@ impl<'a> Rehearsal<'a> {
                 moves.refs = moves::compare(&known, &moves::read_refs(&after)?);
                 moves.stash = [moves::read_stash(&before)?, moves::read_stash(&after)?];
             }
-            moves.index = moves::compare(&moves::read_index(&before)?, &moves::read_index(&after)?);
+            moves.index = self.index_changes(&before, &after)?;
             self.leave_secrets_out(&mut moves, notes)?;
             moves.operation = self.ended_operation();
             if !has_base || !moves.fits(git) {
@@ -94,6 +94,13 @@ impl<'a> Rehearsal<'a> {
             notes.extend(notes::deleted_branches(&moves));
             Ok(moves)
         })
+    }
+
+    fn index_changes(&self, before: &Git, after: &Git) -> io::Result<Changes<Key>> {
+        let (old, mut new) = (index::read(before)?, index::read(after)?);
+        let setting = before.command(["config", "--bool", "core.sparseCheckout"]);
+        index::drop_new_skips(&old, &mut new, || setting.text().is_ok_and(|it| it == "true"));
+        Ok(moves::compare(&old, &new))
     }
 
     /// A secret is hidden only while git does not track it, so an attempt must not be able to add it.
@@ -196,6 +203,7 @@ impl<'a> Rehearsal<'a> {
     fn users_files(&self) -> io::Result<Vec<PathBuf>> {
         let Repository { own, top, .. } = self.repository;
         let mut files = Vec::from(["config", "shallow", "logs/refs/stash"].map(PathBuf::from));
+        files.push(own.join("config.worktree"));
         let mut pending = vec![PathBuf::new(), own.clone()];
         pending.dedup();
         while let Some(dir) = pending.pop() {
