@@ -1,6 +1,6 @@
 use ganger_testkit::*;
 
-use super::run_alone;
+use super::{run_alone, while_the_user_edits};
 
 const COMMIT: &str =
     "git checkout -qb side; touch a b; git add a; git commit -qm 'Add a'; git add b";
@@ -210,4 +210,34 @@ fn a_task_cannot_keep_its_change_out_of_git_status() {
     let script = "git update-index --skip-worktree README.md; echo more >> README.md";
     run_alone(&project, script, &[]).ended("unverified");
     assert_eq!(project.sh("git status -s"), " M README.md\n");
+}
+
+#[test]
+fn commits_do_not_move_a_branch_that_the_user_has_left() {
+    const SWITCH: &str = "git checkout -qb other";
+    let script = "touch a; git add a; git commit -qm 'Add a'";
+    let assert_set_aside = |project: &Project| {
+        assert_eq!(project.sh(STATE), "other\nBegin\n?? a\n");
+        assert_eq!(project.sh("git log --format=%s main"), "Begin\n");
+        assert_eq!(project.sh("git log -1 --format=%s --glob=refs/ganger --not main"), "Add a\n");
+    };
+    for project in each_tier!() {
+        run_alone(&project, script, &["--no-apply"]).ended("unverified");
+        project.sh(SWITCH);
+        assert_contains!(project.ganger(&["apply"]).stderr(), "switched", "refs/ganger/");
+        assert_set_aside(&project);
+    }
+    for project in each_tier!() {
+        while_the_user_edits(&project, script, SWITCH, &[]).ended("unverified");
+        assert_set_aside(&project);
+    }
+}
+
+#[test]
+fn undo_does_not_move_a_branch_that_the_user_has_left() {
+    let project = project!();
+    run_alone(&project, "touch a; git add a; git commit -qm 'Add a'", &[]).ended("unverified");
+    project.sh("git checkout -qb other");
+    project.ganger(&["undo"]).ok();
+    assert_eq!(project.sh("git log -1 --format=%s main; git status -s"), "Add a\n D a\n");
 }

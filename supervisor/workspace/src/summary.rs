@@ -6,10 +6,8 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, step};
-use crate::git;
 use crate::handles::{ChangeSet, Tree};
 use crate::node::{Entry, Key, Kind};
-use crate::project::relative;
 use crate::workspace::Workspace;
 
 /// Paths are relative to the project, and sorted.
@@ -109,7 +107,6 @@ impl Workspace {
     }
 
     pub(crate) fn holds_refs(&self, path: &Key) -> bool {
-        let inner = self.project.in_git(path).zip(self.project.repository.as_ref());
-        inner.is_some_and(|(inner, repository)| git::holds_refs(relative(inner, &repository.own)))
+        self.project.repository.as_ref().is_some_and(|repository| repository.holds_refs(path))
     }
 }

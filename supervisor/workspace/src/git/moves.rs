@@ -64,6 +64,15 @@ impl Moves {
         self.submodule.iter().fold(git.clone(), |git, folder| git.with("GIT_DIR", &**folder))
     }
 
+    /// A branch moves together with the files and the index, so it may move only while `HEAD` is
+    /// where these `refs` have it.
+    pub(super) fn tie_to_head(&mut self, refs: &Refs) {
+        if self.refs.keys().any(|name| name.starts_with("refs/heads/")) {
+            let head = refs.get(HEAD).cloned();
+            self.refs.entry(HEAD.into()).or_insert([head.clone(), head]);
+        }
+    }
+
     /// Whether no ref that these move has been moved elsewhere.
     pub(crate) fn fits(&self, git: &Git) -> bool {
         let fits = |now: Refs| {
@@ -94,6 +103,7 @@ impl Moves {
             self.refs.iter().filter(|(name, [old, _])| now.get(*name) == old.as_ref())
         {
             match (old, new) {
+                _ if old == new => {}
                 (_, Some(new)) if name == HEAD => head = Some(new),
                 (None, Some(new)) => updates += &format!("create {name} {new}\n"),
                 (Some(old), Some(new)) => updates += &format!("update {name} {new} {old}\n"),

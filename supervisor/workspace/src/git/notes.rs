@@ -12,7 +12,7 @@ use crate::workspace::Workspace;
 const WAY_BACK: &str = "`ganger undo` brings it back";
 
 pub(crate) const NOT_UNDONE: &str =
-    "Git's branches have moved since the run, so they stay as they are.";
+    "You have moved or switched branches since the run, so they stay as they are.";
 
 pub(super) fn unreadable(error: &io::Error) -> String {
     format!("What the task did in git landed only as file content ({error}).")
@@ -24,8 +24,8 @@ pub(crate) fn unstaged(secret: &str) -> String {
 
 pub(super) fn set_aside(prefix: &str) -> String {
     format!(
-        "Your branches moved during the run, so the task's commits landed as uncommitted changes. \
-         The commits themselves are under {prefix}/."
+        "You have moved or switched branches since the run began, so the task's commits landed as \
+         uncommitted changes. The commits themselves are under {prefix}/."
     )
 }
 

@@ -81,6 +81,7 @@ impl<'a> Rehearsal<'a> {
             if moved_refs {
                 known = moves::read_refs(&before)?;
                 moves.refs = moves::compare(&known, &moves::read_refs(&after)?);
+                moves.tie_to_head(&known);
                 moves.stash = [moves::read_stash(&before)?, moves::read_stash(&after)?];
             }
             moves.index = self.index_changes(&before, &after)?;
@@ -243,8 +244,8 @@ fn fetch<'a>(
 /// Moves nothing of the user's, and gives the attempt's commits names of their own.
 fn set_aside(moves: Moves, notes: &mut Vec<String>) -> Moves {
     let prefix = format!("refs/ganger/{:.8}", Id::new().to_string());
-    let tips = moves.refs.into_iter().filter_map(|(name, [_, new])| {
-        let new = new.filter(|it| !it.starts_with("refs/"))?;
+    let tips = moves.refs.into_iter().filter_map(|(name, [old, new])| {
+        let new = new.filter(|it| !it.starts_with("refs/") && Some(it) != old.as_ref())?;
         Some((format!("{prefix}/{}", name.trim_start_matches("refs/")), [None, Some(new)]))
     });
     let mut aside = Moves { submodule: moves.submodule, refs: tips.collect(), ..Moves::default() };

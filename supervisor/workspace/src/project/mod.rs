@@ -203,6 +203,11 @@ impl Project {
 }
 
 impl Repository {
+    /// Whether this path of the crate holds the repository's `HEAD` or other refs.
+    pub(crate) fn holds_refs(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.top).is_ok_and(|inner| git::holds_refs(relative(inner, &self.own)))
+    }
+
     fn find(root: &Path) -> Option<Self> {
         let dot_git = root.join(".git");
         let own = if fs::metadata(&dot_git).ok()?.is_file() {

@@ -7,8 +7,9 @@ use rustix::fs::FileType;
 
 use crate::disk::Time;
 use crate::folder::Meta;
-use crate::node::{Kind, Node, parents};
+use crate::node::{Delta, Entry, Key, Kind, Node, parents};
 use crate::project::snapshot::Snapshot;
+use crate::record::State;
 use crate::store::{Keep, MERGEABLE};
 use crate::workspace::Workspace;
 
@@ -31,6 +32,28 @@ impl Base<'_> {
             Some(_) => None,
         };
         unchanged.map_or_else(|| self.snapshot.version(store, path, now.as_ref()), Ok)
+    }
+
+    /// A commit moves a branch and leaves `HEAD` alone. So that a landing can tell whether the user
+    /// is still on that branch, this adds `HEAD` as it was to the `entries` that were made on `tree`.
+    pub(super) fn note_heads(&self, tree: &State, entries: &mut Delta) -> io::Result<()> {
+        let project = &self.workspace.project;
+        let used_git = entries.values().any(|entry| entry.kind == Kind::Git);
+        let Some(main) = project.repository.as_ref().filter(|_| used_git) else { return Ok(()) };
+        for repository in project.submodules(main).iter().chain([main]) {
+            let head = Key(repository.top.join(&repository.own).join("HEAD"));
+            let is_noted = entries.contains_key(&head) || tree.files.contains_key(&head);
+            if !is_noted
+                && entries.keys().any(|path| repository.holds_refs(path))
+                && let Some(meta) = project.stat(&head)?
+                && let Some(after) = self.keep(&head, &meta, Kind::Git)?
+            {
+                let before =
+                    if meta.changed <= self.opened { after.clone() } else { Node::Unknown };
+                entries.insert(head, Entry { before, after, kind: Kind::Git });
+            }
+        }
+        Ok(())
     }
 
     fn may_be_deleted(&self, path: &Path) -> bool {

@@ -260,8 +260,9 @@ impl Sealer<'_> {
 
     /// Changed files become newer than anything built so far. Ignored files keep their order, but
     /// date from when the view opened, since they know nothing of what was changed elsewhere since.
-    fn into_changes(self, view: &ViewId) -> io::Result<Record> {
+    fn into_changes(mut self, view: &ViewId) -> io::Result<Record> {
         let store = &self.workspace.store;
+        self.base.note_heads(&self.stack.tree, &mut self.found.entries)?;
         store.freshen(self.found.entries.values())?;
         let times: Vec<_> = BTreeSet::from_iter(self.times.values()).into_iter().collect();
         for (path, time) in &self.times {
