@@ -206,6 +206,9 @@ pub struct RunEnd {
     pub judgement: Judgement,
     pub text: String,
     pub applied: bool,
+    /// The new branch, if the work landed there instead of in the project's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     pub changed: Vec<String>,
     pub ignored: Vec<String>,
     pub left_behind: Vec<String>,

@@ -241,3 +241,12 @@ fn undo_does_not_move_a_branch_that_the_user_has_left() {
     project.ganger(&["undo"]).ok();
     assert_eq!(project.sh("git log -1 --format=%s main; git status -s"), "Add a\n D a\n");
 }
+
+#[test]
+fn the_summary_names_the_branch_and_does_not_claim_the_users_files() {
+    let project = project!();
+    let plan = project.outside.write("plan.yaml", "tasks: [{id: a, run: touch a}]");
+    let summary = project.ganger(&["run", &plan, "--branch", "result"]).stderr();
+    assert_contains!(summary, "on the branch result: a");
+    assert_lacks!(summary, "landed");
+}

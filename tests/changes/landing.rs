@@ -91,3 +91,44 @@ fn the_patch_of_a_run_that_did_not_land_does_what_apply_does() {
     project.ganger(&["apply"]).ok();
     assert_eq!(project.sh("git add -A; git diff --stat stash; git status -s | wc -l"), "6\n");
 }
+
+#[test]
+fn applying_what_has_landed_says_so_and_keeps_later_edits() {
+    let project = project!();
+    project.commit(&[("list", &numbers())]);
+    while_the_user_edits(&project, "sed -i 1d list", "sed -i '$d' list", &[]).ended("unverified");
+    project.write("list", numbers());
+
+    let again = project.ganger(&["apply"]);
+
+    again.ok();
+    assert_contains!(again.stderr(), "landed already");
+    assert_eq!(project.read("list"), numbers());
+}
+
+#[test]
+fn a_hidden_file_that_keeps_its_folder_in_place_is_named() {
+    for project in each_tier!() {
+        project.commit(&[("app/main.py", "")]).write("app/__pycache__/main.pyc", "");
+        project.write("app/.env", SECRET);
+
+        let end = run_alone(&project, "mv app src; ln -s src app", &[]).ended("failed");
+
+        assert_contains!(end.text("message"), "holds app/.env");
+        assert_contains!(project.ganger(&["apply"]).stderr(), "holds app/.env");
+        project.sh("mv app/.env .");
+        project.ganger(&["apply"]).ok();
+        assert_eq!(project.sh("readlink app"), "src\n");
+    }
+}
+
+#[test]
+fn what_a_wrapped_command_wrote_can_be_applied_but_is_not_held_for_ever() {
+    let project = project!();
+    project.exec("touch wanted", &[]).ok();
+    project.ganger(&["apply"]).ok();
+    assert!(project.has("wanted"));
+    project.exec("touch litter", &[]).ok();
+    assert_contains!(project.ganger(&["clean"]).stderr(), "deleted 2 runs");
+    project.exec("true", &["--max-output", "1KB"]).refused(&["--max-output"]);
+}

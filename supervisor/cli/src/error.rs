@@ -61,8 +61,9 @@ impl From<io::Error> for Error {
 
 impl From<ganger_runtime::Error> for Error {
     fn from(error: ganger_runtime::Error) -> Self {
+        use ganger_runtime::Error::{Conflict, HiddenInTheWay};
         match error {
-            ganger_runtime::Error::Conflict(_) => Self::failed(error),
+            Conflict(_) | HiddenInTheWay(_) => Self::failed(error),
             _ => Self::refused(error),
         }
     }

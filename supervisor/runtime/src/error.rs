@@ -60,6 +60,8 @@ pub enum Error {
     NoSuchWork(TaskId),
     #[error("nothing was changed, because {} would conflict with the project as it is now", some_of(.0))]
     Conflict(Vec<String>),
+    #[error("the work replaces a folder that holds {}, which is hidden from workers and never deleted; move it out, and `ganger apply` lands the work", some_of(.0))]
+    HiddenInTheWay(Vec<String>),
 
     #[error("a turn is still going in this session; wait for it, or cancel it")]
     ThreadBusy,

@@ -20,7 +20,7 @@ pub struct Kept {
 }
 
 /// What landing or undoing did to the project.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Applied {
     pub paths: Vec<String>,
     /// Those that now hold conflict markers.
@@ -61,7 +61,14 @@ impl Kept {
                 Merge::Conflict { paths, .. } => return Err(Error::Conflict(paths)),
             },
         };
-        let applied = applied(self.workspace.land(&tree, Landing { markers, git: lone })?)?;
+        let applied = if self.workspace.has_landed(&tree)? {
+            Applied { notes: vec!["This work has landed already.".into()], ..Applied::default() }
+        } else {
+            match self.workspace.land(&tree, Landing { markers, git: lone })? {
+                Landed::Conflict(paths) => return Err(obstacle(&self.workspace, paths)),
+                done => applied(done)?,
+            }
+        };
         // Other tasks' work may still be here.
         if lone || (task.is_none() && self.history.unfinished.is_empty()) {
             self.dir.set_standing(Standing::Landed)?;
@@ -119,6 +126,14 @@ pub(crate) fn applied(landed: Landed) -> Result<Applied, Error> {
             Ok(Applied { paths: report.paths, marked: report.marked, notes: report.notes })
         }
         Landed::Conflict(paths) => Err(Error::Conflict(paths)),
+    }
+}
+
+/// Why these paths cannot land.
+pub(crate) fn obstacle(workspace: &Workspace, conflicts: Vec<String>) -> Error {
+    match workspace.hidden_within(&conflicts) {
+        hidden if hidden.is_empty() => Error::Conflict(conflicts),
+        hidden => Error::HiddenInTheWay(hidden),
     }
 }
 

@@ -13,16 +13,22 @@ use ganger_workspace::{Landed, Landing, Summary, Tree};
 use crate::board::{Board, Card};
 use crate::error::Setback;
 use crate::journal::{Accepted, History};
-use crate::kept::held_tree;
+use crate::kept::{held_tree, obstacle};
 use crate::site::Site;
+use crate::{Error, Order};
 
 pub(crate) fn is_success(verdict: Verdict, settings: &Settings) -> bool {
     verdict == Verdict::Verified || (verdict == Verdict::Unverified && !settings.require_verified())
 }
 
-pub(crate) fn conflict(paths: &[String]) -> Setback {
-    let message =
-        format!("the work conflicts with edits made to {} during the run", some_of(paths));
+pub(crate) async fn conflict(site: &Site, paths: Vec<String>) -> Setback {
+    let message = match site.files(move |workspace| Ok(obstacle(workspace, paths))).await {
+        Ok(Error::Conflict(paths)) => {
+            format!("the work conflicts with edits made to {} during the run", some_of(&paths))
+        }
+        Ok(other) => other.to_string(),
+        Err(setback) => return setback,
+    };
     Setback(Judgement::failed(Reason::Conflict, message))
 }
 
@@ -37,6 +43,7 @@ pub(crate) async fn close(
         judgement,
         text: board.answer(),
         applied: false,
+        branch: None,
         changed: Vec::new(),
         ignored: Vec::new(),
         left_behind: Vec::new(),
@@ -94,7 +101,9 @@ async fn settle(
     let passed =
         checked.filter(|_| is_success(end.judgement.verdict, settings) && settings.apply());
     let Some(tree) = passed.or(is_direct.then_some(held)) else {
-        return Ok(Standing::Kept);
+        // What a wrapped command writes is a by-product, unless it was meant to land.
+        let is_by_product = matches!(site.order, Order::Exec(_)) && !settings.apply();
+        return Ok(if is_by_product { Standing::Empty } else { Standing::Kept });
     };
     if let Some(why) = site.halt.why().filter(|_| !is_direct) {
         return Err(Setback(why.clone()));
@@ -103,15 +112,13 @@ async fn settle(
         let changing = board.accepted().filter(|(_, accepted)| !accepted.end.changed.is_empty());
         let commits: Vec<_> =
             changing.map(|(card, task)| (task.trunk.tree, commit_message(card, task))).collect();
-        end.hints.push(format!("The work is on the branch {branch}."));
-        site.files(move |workspace| workspace.land_branch(&branch, &commits))
-            .await
-            .inspect_err(|_| end.hints.clear())?;
+        site.files(move |workspace| workspace.land_branch(&branch, &commits)).await?;
+        end.branch.clone_from(&settings.branch);
     } else {
         let how = Landing { markers: false, git: board.all().len() == 1 };
         match site.files(move |workspace| workspace.land(&tree, how)).await? {
             Landed::Done(report) => end.hints.extend(report.notes),
-            Landed::Conflict(paths) => return Err(conflict(&paths)),
+            Landed::Conflict(paths) => return Err(conflict(site, paths).await),
         }
         let install =
             settings.setup.iter().filter(|_| trunk.manifests_changed()).chain(&trunk.install);

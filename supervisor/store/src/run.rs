@@ -15,7 +15,7 @@ use crate::journal::{self, Journal, Line, Lines};
 pub enum Standing {
     /// It holds work that has not landed, or it has not ended. Such a run is never pruned.
     Kept,
-    /// It ended with nothing to land.
+    /// It ended with nothing that is meant to land.
     Empty,
     Landed,
     Undone,

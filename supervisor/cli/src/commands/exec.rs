@@ -5,7 +5,7 @@ use ganger_runtime::Order;
 
 use crate::args::Options;
 use crate::drive;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::here::Here;
 
 #[derive(Debug, clap::Args)]
@@ -20,6 +20,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, here: &Here) -> Result<u8> {
+        if self.options.flags.0.max_output.is_some() {
+            return Err(Error::refused(
+                "--max-output cannot bound `exec`, whose output goes straight to you; pipe it \
+                 through `head -c`",
+            ));
+        }
         drive::order(Order::Exec(self.command), &self.options, here).await
     }
 }

@@ -69,7 +69,7 @@ impl Summary {
         if !matches!(reason, Reason::CheckFailed | Reason::SetupFailed | Reason::StopReason) {
             lines.extend(message.lines().skip(1).map(|line| quote(look, "  ", line)));
         }
-        let changes = if end.applied { "landed" } else { "not landed" };
+        let changes = &*whereabouts(end, "landed");
         for (label, paths) in
             [(changes, &end.changed), ("ignored", &end.ignored), ("left behind", &end.left_behind)]
         {
@@ -130,6 +130,15 @@ impl Summary {
             plain(text::known_cost(&end.usage)),
             plain(some_of(&end.changed, 3)),
         ]
+    }
+}
+
+/// The label for what a run changed. `landed` is the one for changes in the user's files.
+pub(crate) fn whereabouts(end: &RunEnd, landed: &str) -> String {
+    match &end.branch {
+        Some(branch) => format!("on the branch {branch}"),
+        None if end.applied => landed.into(),
+        None => "not landed".into(),
     }
 }
 

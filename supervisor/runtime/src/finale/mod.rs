@@ -83,7 +83,7 @@ async fn with_users_edits(site: &Site, base: &Base) -> Result<Option<Base>, Setb
     match site.files(move |workspace| workspace.catch_up(&tree)).await? {
         CaughtUp::Same => Ok(None),
         CaughtUp::Merged(tree) => Ok(Some(base.with_tree(tree))),
-        CaughtUp::Conflict(paths) => Err(landing::conflict(&paths)),
+        CaughtUp::Conflict(paths) => Err(landing::conflict(site, paths).await),
     }
 }
 

@@ -179,13 +179,14 @@ impl Turn {
     fn report(&self, end: &RunEnd) -> Option<String> {
         let Judgement { verdict, message, .. } = &end.judgement;
         let (paths, message) = (some_of(&end.changed), clip(message, 2000));
-        let files = match (end.applied, end.changed.is_empty()) {
+        let in_project = end.applied && end.branch.is_none();
+        let files = match (in_project, end.changed.is_empty()) {
             (_, true) => "No file was changed.".into(),
             (true, false) => format!("The changes to {paths} are in the project."),
             (false, false) => format!("The changes to {paths} are NOT in the project."),
         };
         if self.voice != Voice::Reported {
-            let held_back = !end.applied && !end.changed.is_empty();
+            let held_back = !in_project && !end.changed.is_empty();
             return held_back.then(|| format!("That turn ended as {verdict}: {message}\n{files}"));
         }
         let (request, answer) = (clip(&self.request, MAX_ANSWER), clip(&end.text, MAX_ANSWER));

@@ -26,10 +26,6 @@ impl Workspace {
         disk::write_json(&self.ledger_path(), &ledger, Outlast::PowerCut)
     }
 
-    pub(crate) fn has_landed(&self, tree: Tree) -> io::Result<bool> {
-        Ok(tree == Tree::default() || self.ledger()?.report_of(tree).is_some())
-    }
-
     /// Runs `delta` backwards on the user's files.
     pub(crate) fn take_back(&self, mut delta: Delta) -> io::Result<Landed> {
         let notes = self.drop_unsaved(&mut delta);

@@ -95,6 +95,26 @@ impl Workspace {
         })
     }
 
+    /// Whether the tree has landed, by itself or within one that grew from it, and not been undone.
+    pub fn has_landed(&self, tree: &Tree) -> Result<bool> {
+        step("read what has landed", || {
+            for done in self.ledger()?.landings {
+                for link in self.store.chain(done.tree) {
+                    if Some(link?.0) == tree.0 {
+                        return Ok(true);
+                    }
+                }
+            }
+            Ok(false)
+        })
+    }
+
+    /// The hidden files in these folders. They are never deleted, so nothing can take a folder's place.
+    pub fn hidden_within(&self, folders: &[String]) -> Vec<String> {
+        let hidden = self.hidden().into_iter().map(|path| self.project.shown(&path));
+        hidden.filter(|path| folders.iter().any(|it| path.starts_with(&format!("{it}/")))).collect()
+    }
+
     /// Takes back all that this run has landed, and keeps what the user has edited since.
     pub fn undo(&self) -> Result<Landed> {
         let landed = step("undo the run, so all is as it was", || {

@@ -28,6 +28,10 @@ impl Workspace {
     pub fn view_in_place(&self, start: Start, unhide: &[PathBuf], label: &str) -> Result<OpenView> {
         let number = self.timeline()?.take(label)?.number;
         let carried = start.carry.unwrap_or(ChangeSet { base: start.tree, record: None });
+        let has_landed = carried.tree() == Tree::default() || self.has_landed(&carried.tree())?;
+        if self.options.tier != Tier::Namespaces || !has_landed {
+            return self.view(start, unhide);
+        }
         let view = step("open the project to the sandbox", || {
             self.open_in_place(carried, unhide, number)
         })?;
@@ -45,9 +49,6 @@ impl Workspace {
         unhide: &[PathBuf],
         number: u64,
     ) -> io::Result<Option<OpenView>> {
-        if self.options.tier != Tier::Namespaces || !self.has_landed(start.tree())? {
-            return Ok(None);
-        }
         let (project, cwd, survey) = (&self.project, &self.options.project, self.survey());
         let mask = self.mask(&survey, unhide);
         let Some(fence) = Fence::put_up(project, &survey, &mask)? else { return Ok(None) };

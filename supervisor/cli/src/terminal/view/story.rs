@@ -9,7 +9,7 @@ use super::board::Board;
 use super::wrap::hanging;
 use super::{calls, markdown};
 use crate::screen::progress::{Detail, Progress};
-use crate::screen::summary::{Summary, fact};
+use crate::screen::summary::{Summary, fact, whereabouts};
 use crate::screen::text::{self, some_of};
 use crate::screen::{Look, Tone};
 
@@ -201,7 +201,7 @@ impl Story {
             lines.extend(
                 (verdict == Verdict::Cancelled).then(|| look.paint(Tone::Warning, "  interrupted")),
             );
-            let label = if end.applied { "changed" } else { "not landed" };
+            let label = &whereabouts(end, "changed");
             lines.extend(
                 (!end.changed.is_empty()).then(|| fact(look, label, &some_of(&end.changed, 8))),
             );
