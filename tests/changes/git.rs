@@ -250,3 +250,15 @@ fn the_summary_names_the_branch_and_does_not_claim_the_users_files() {
     assert_contains!(summary, "on the branch result: a");
     assert_lacks!(summary, "landed");
 }
+
+#[test]
+fn a_submodule_has_its_own_ignore_rules_and_not_its_parents() {
+    let project = project!();
+    project.sh(ADD_LIBRARY);
+    project.append(".gitignore", "*.txt\n");
+    project.sh("echo /local > .git/modules/library/info/exclude");
+    let lists = json!({"changed": ["library/a.txt"], "ignored": ["a.txt", "library/local"]});
+    run_alone(&project, "touch a.txt library/a.txt library/local", &[])
+        .ended("unverified")
+        .has(lists);
+}

@@ -8,20 +8,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Project, bytes_path, relative};
+use super::{Project, Repository, bytes_path, relative};
 use crate::disk::read_small;
 use crate::git;
 use crate::workspace::{Options, lock};
 
 #[derive(Debug)]
 pub(super) struct Ignores {
-    by_folder: Mutex<HashMap<PathBuf, Arc<Gitignore>>>,
-    /// The repository's `info/exclude`, and then the user's own file.
-    everywhere: OnceLock<Vec<Gitignore>>,
+    by_folder: Mutex<HashMap<PathBuf, Arc<Rules>>>,
+    /// The user's own file, for every repository.
+    global: OnceLock<Gitignore>,
     hook_folders: OnceLock<Vec<PathBuf>>,
     user_config: PathBuf,
     /// `$XDG_CONFIG_HOME/git`
     user_folder: PathBuf,
+}
+
+/// Those of one folder.
+#[derive(Debug)]
+struct Rules {
+    gitignore: Gitignore,
+    /// `info/exclude`, if the folder is the top of a repository.
+    exclude: Option<Gitignore>,
 }
 
 impl Ignores {
@@ -30,7 +38,7 @@ impl Ignores {
         let config = variable("XDG_CONFIG_HOME").unwrap_or_else(|| options.home.join(".config"));
         Self {
             by_folder: Mutex::default(),
-            everywhere: OnceLock::new(),
+            global: OnceLock::new(),
             hook_folders: OnceLock::new(),
             user_config: variable("GIT_CONFIG_GLOBAL").unwrap_or(options.home.join(".gitconfig")),
             user_folder: config.join("git"),
@@ -41,33 +49,45 @@ impl Ignores {
 impl Project {
     /// Whether a rule ignores this very path. The caller knows about the folders above it.
     pub(crate) fn ignores(&self, path: &Path, is_dir: bool) -> bool {
-        let verdict = |rules: &Gitignore, path: &Path| {
-            let found = rules.matched(path, is_dir);
-            (!found.is_none()).then(|| found.is_ignore())
-        };
-        let mut folders = path.ancestors().skip(1);
-        folders
-            .find_map(|folder| verdict(&self.rules_in(folder), relative(path, folder)))
-            .or_else(|| self.rules_everywhere().iter().find_map(|rules| verdict(rules, path)))
-            .unwrap_or(false)
+        for folder in path.ancestors().skip(1) {
+            let rules = self.rules_in(folder);
+            let verdict = |rules: &Gitignore| {
+                let found = rules.matched(relative(path, folder), is_dir);
+                (!found.is_none()).then(|| found.is_ignore())
+            };
+            match (verdict(&rules.gitignore), &rules.exclude) {
+                (Some(is_ignored), _) => return is_ignored,
+                // The rules above a repository do not reach into it.
+                (None, Some(exclude)) => {
+                    return verdict(exclude).or_else(|| verdict(self.global_rules())) == Some(true);
+                }
+                (None, None) => {}
+            }
+        }
+        false
     }
 
-    fn rules_in(&self, folder: &Path) -> Arc<Gitignore> {
+    fn rules_in(&self, folder: &Path) -> Arc<Rules> {
         let mut by_folder = lock(&self.ignores.by_folder);
         if let Some(rules) = by_folder.get(folder) {
             return rules.clone();
         }
-        let rules = Arc::new(parse(self.file(&folder.join(".gitignore"))));
+        let repository = match folder.file_name() {
+            Some(_) => Repository::find(&self.absolute(folder)),
+            None => self.repository.clone(),
+        };
+        let rules = Arc::new(Rules {
+            gitignore: parse(self.file(&folder.join(".gitignore"))),
+            exclude: repository.map(|it| parse(File::open(it.common.join("info/exclude")))),
+        });
         by_folder.insert(folder.into(), rules.clone());
         rules
     }
 
-    fn rules_everywhere(&self) -> &[Gitignore] {
-        self.ignores.everywhere.get_or_init(|| {
-            let Some(repository) = &self.repository else { return Vec::new() };
-            let user = self.configured_paths("excludesfile").pop();
-            let user = user.unwrap_or_else(|| self.ignores.user_folder.join("ignore"));
-            [repository.common.join("info/exclude"), user].map(|it| parse(File::open(it))).into()
+    fn global_rules(&self) -> &Gitignore {
+        self.ignores.global.get_or_init(|| {
+            let named = self.configured_paths("excludesfile").pop();
+            parse(File::open(named.unwrap_or_else(|| self.ignores.user_folder.join("ignore"))))
         })
     }
 
