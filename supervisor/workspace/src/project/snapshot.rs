@@ -164,6 +164,10 @@ impl Packer<'_> {
         self.since < meta.changed && meta.changed <= Time::now()
     }
 
+    fn was_just_edited(&self, path: &Path) -> bool {
+        self.project.stat(path).is_ok_and(|meta| meta.is_some_and(|meta| self.is_too_new(&meta)))
+    }
+
     fn add_repository(&mut self) -> Option<()> {
         let repository = self.project.repository.as_ref()?;
         let index = repository.top.join(&repository.own).join("index");
@@ -177,6 +181,9 @@ impl Packer<'_> {
                 Some((about, _)) if about.starts_with("H 1006") || about.starts_with("H 1007") => {
                     self.list.extend(record.iter().chain(b"\0"));
                 }
+                // It was edited before it could be packed. Git's version, which has been listed, is
+                // an older base, but both sides grew from it.
+                Some((about, path)) if about.starts_with("C ") && self.was_just_edited(path) => {}
                 Some((_, path)) => self.add(path),
                 None => self.add(bytes_path(record.get(2..)?).components().as_path()),
             }

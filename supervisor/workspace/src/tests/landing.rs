@@ -289,3 +289,21 @@ fn staging_a_file_is_work_but_refreshing_the_index_is_not() {
         assert!(holds_work("git add b") && holds_work("mkdir empty"));
     }
 }
+
+#[test]
+fn an_edit_made_before_the_snapshot_is_taken_merges_from_gits_version() {
+    let rig = Rig::new(Tier::Off, &format!("seq 30 > list; {GIT}"));
+    let workspace = rig.open("run");
+    let view = workspace.view(Start::default(), &[]).unwrap();
+    // Until the file's time, which is coarse, says that it is newer than the view.
+    let edit = String::from_iter((1..30).map(|number| format!("{number}\n")));
+    let opened = view.id().opened;
+    while workspace.project.stat("list".as_ref()).unwrap().unwrap().changed <= opened {
+        fs::write(rig.project.join("list"), &edit).unwrap();
+    }
+    succeed(&mut inside(&view, "sed -i 1d list"));
+
+    workspace.landed(workspace.seal(view, &Globs::default()).unwrap().tree());
+
+    assert_eq!(rig.sh("sed -n '1p;$p' list"), "2\n29\n");
+}
