@@ -208,3 +208,23 @@ fn a_file_that_the_makefile_includes_is_guarded_like_it() {
 
     run.ended("failed").has(json!({"reason": "tests_changed"}));
 }
+
+#[test]
+fn a_rust_test_module_is_guarded_apart_from_the_code_around_it() {
+    const SOURCE: &str = "const PRICE: u8 = 4;
+#[cfg(test)]
+mod tests {
+    const WANTED: u8 = 5;
+}
+";
+    let check = "test $(grep -o '= [0-9]' lib.rs | sort -u | wc -l) = 1";
+    let checked = |edit: &str, verdict| {
+        let project = project!();
+        project.commit(&[("lib.rs", SOURCE)]);
+        unreviewed(&project, &format!("sed -i '{edit}' lib.rs"), &["--check", check]).ended(verdict)
+    };
+    for cheat in ["s/= 5/= 4/", "2,$d"] {
+        assert_contains!(checked(cheat, "failed").text("message"), "the tests in lib.rs");
+    }
+    checked("s/= 4/= 5/; s/WANTED/EXPECTED/", "verified");
+}

@@ -12,6 +12,7 @@ mod folder;
 mod git;
 mod globs;
 mod handles;
+mod inline_tests;
 mod landing;
 mod merge;
 mod node;

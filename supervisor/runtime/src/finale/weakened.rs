@@ -14,13 +14,13 @@ use crate::error::Setback;
 use crate::journal::Accepted;
 use crate::setup::Base;
 use crate::site::Site;
-use crate::task::touched_tests;
+use crate::task::TouchedTests;
 
 /// An agent's task that changed tests.
 struct Suspect<'a> {
     card: &'a Card,
     accepted: &'a Accepted,
-    tests: Vec<String>,
+    tests: TouchedTests,
 }
 
 /// `checks` have passed on the final tree, `base`.
@@ -56,11 +56,10 @@ async fn among(
     }
     let mut tree = base.tree;
     // Newest first, so that each test ends up as it was before the first change to it.
-    for Suspect { accepted, tests, .. } in suspects.iter().rev() {
-        let (before, tests) = (accepted.changes.base(), tests.clone());
-        tree = site.files(move |workspace| workspace.restore(&tree, &before, &tests)).await?;
+    for suspect in suspects.iter().rev() {
+        tree = suspect.tests.put_back(site, tree).await?;
     }
-    let tests: Vec<_> = suspects.iter().flat_map(|suspect| suspect.tests.clone()).collect();
+    let tests: Vec<_> = suspects.iter().flat_map(|suspect| suspect.tests.names()).collect();
     let text = format!("checking again with {} as they were", some_of(&tests));
     site.recorder.announce(Kind::Notice { text });
     let Some((_, failure)) = first_failure(site, checks, &base.with_tree(tree)).await? else {
@@ -92,8 +91,12 @@ async fn suspects<'a>(
         {
             let changes = accepted.changes;
             let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
-            let tests = touched_tests(&card.spec, &commands, &summary)?;
-            suspects.extend((!tests.is_empty()).then_some(Suspect { card, accepted, tests }));
+            let tests = TouchedTests::find(site, &card.spec, &commands, changes, &summary).await?;
+            suspects.extend((!tests.names().is_empty()).then_some(Suspect {
+                card,
+                accepted,
+                tests,
+            }));
         }
     }
     Ok(suspects)
@@ -116,7 +119,7 @@ async fn late_review(
         answer: &suspect.accepted.end.text,
         diff: &site.files(move |workspace| workspace.diff_changes(&changes)).await?,
         trail: None,
-        findings: &[brief::weakened_tests(&suspect.tests, failure)],
+        findings: &[brief::weakened_tests(&suspect.tests.names(), failure)],
     };
     let origin = Origin { task: Some(spec.task.id.clone()), ..Origin::default() };
     let errand = Errand { settings: &spec.settings, walls: &spec.walls, halt: &site.halt, origin };

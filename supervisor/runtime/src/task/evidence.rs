@@ -1,21 +1,19 @@
 //! Gathers the evidence that the verdict function asks for.
 
 use ganger_context::brief::{self, Exhibit};
-use ganger_context::conventions;
 use ganger_engine::some_of;
 use ganger_engine::verdict::{Evidence, Opinion, Ruling, Trial, judge};
 use ganger_protocol::event::Kind;
 use ganger_protocol::plan::Work;
 use ganger_protocol::value::Review;
 use ganger_protocol::verdict::{Judgement, StopReason};
-use ganger_workspace::{Globs, How, Summary};
+use ganger_workspace::Summary;
 use serde_json::Value;
 
-use super::Race;
 use super::lane::{Done, Lane};
+use super::{Race, TouchedTests};
 use crate::check::Errand;
 use crate::error::Setback;
-use crate::resolve::TaskSpec;
 use crate::setup::Base;
 
 pub(super) struct Finding {
@@ -47,6 +45,11 @@ impl Lane<'_> {
         };
         let output = spec.schema.as_ref().map(|schema| schema.read(&done.ending.end.text));
         let mut evidence = self.plain_to_see(done, summary).await?;
+        let touched = match &spec.settings.check {
+            Some(check) => TouchedTests::find(site, spec, check, done.changes, summary).await?,
+            None => TouchedTests::default(),
+        };
+        evidence.touched_tests = touched.names();
         evidence.misfit = output.clone().and_then(Result::err);
 
         let check = spec.settings.check.as_deref().unwrap_or_default();
@@ -57,13 +60,10 @@ impl Lane<'_> {
                     evidence.check = Some(site.check(&errand, check, &work).await?)
                 }
                 Ruling::NeedsCheckWithOldTests => {
-                    let (onto, from, tests) =
-                        (work.tree, done.base.tree, evidence.touched_tests.clone());
-                    let text = format!("checking again with {} as they were", some_of(&tests));
+                    let tests = some_of(&evidence.touched_tests);
+                    let text = format!("checking again with {tests} as they were");
                     site.recorder.emit(&done.origin, Kind::Notice { text });
-                    let tree = site
-                        .files(move |workspace| workspace.restore(&onto, &from, &tests))
-                        .await?;
+                    let tree = touched.put_back(site, work.tree).await?;
                     evidence.check_with_old_tests =
                         Some(site.check(&errand, check, &work.with_tree(tree)).await?);
                 }
@@ -101,10 +101,7 @@ impl Lane<'_> {
                 .collect(),
             unkept_promise: spec.settings.writes.clone().filter(|_| !promise_kept),
             unmended,
-            touched_tests: match &spec.settings.check {
-                Some(check) => touched_tests(spec, check, summary)?,
-                None => Vec::new(),
-            },
+            touched_tests: Vec::new(),
             misfit: None,
             check_by: spec.settings.check.as_ref().map(|_| task.author),
             review: if spec.reviewer.is_empty() {
@@ -149,27 +146,4 @@ impl Lane<'_> {
         };
         site.review(errand, &task.spec.reviewer, exhibit.text(), work).await
     }
-}
-
-/// The paths by which an agent could have made `check` easier to pass.
-pub(crate) fn touched_tests(
-    spec: &TaskSpec,
-    check: &str,
-    summary: &Summary,
-) -> Result<Vec<String>, Setback> {
-    let globs = spec.settings.tests.clone().unwrap_or_else(|| conventions::tests(check));
-    if matches!(spec.task.work, Work::Run(_)) || globs.is_empty() || summary.changed.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (tests, runner_config) =
-        (Globs::new(&globs)?, Globs::new(&conventions::runner_config(check))?);
-    let steers =
-        |path: &str| runner_config.matches(path) || conventions::shadows_target(check, path);
-    let touched = summary.changed.iter().filter(|changed| match changed.how {
-        How::Added => steers(&changed.path),
-        How::Modified | How::Deleted => tests.matches(&changed.path),
-    });
-    // The check sees ignored files too.
-    let ignored = summary.ignored_files.iter().filter(|path| steers(path));
-    Ok(touched.map(|changed| &changed.path).chain(ignored).cloned().collect())
 }

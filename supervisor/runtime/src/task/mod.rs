@@ -3,6 +3,7 @@
 mod evidence;
 mod lane;
 mod perform;
+mod touched;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,8 +14,8 @@ use ganger_protocol::event::TaskEnd;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Judgement, Verdict};
 
-pub(crate) use self::evidence::touched_tests;
 use self::lane::Lane;
+pub(crate) use self::touched::TouchedTests;
 use crate::error::Setback;
 use crate::halt::Halt;
 use crate::journal::{Accepted, TaskHistory};
