@@ -42,6 +42,17 @@ fn a_hook_that_hangs_denies_the_call_and_is_killed() {
 }
 
 #[test]
+fn a_running_hook_does_not_survive_a_killed_supervisor() {
+    let project = project!();
+    project.configure(&format!("[hooks.slow]\nbefore-tool = '{} | cat'", project.sleeper()));
+    project.agent([write("a.txt", "")]);
+    let run = project.start_ask(&[]);
+    run.wait_until("the hook", || project.sleeping() == 1);
+    run.kill();
+    project.wait_for_no_survivor();
+}
+
+#[test]
 fn a_slow_hook_ends_with_its_run_and_the_call_is_not_made_on_resume() {
     let project = project!();
     project.configure(&format!("[hooks.slow]\nbefore-tool = '{}'", project.sleeper()));

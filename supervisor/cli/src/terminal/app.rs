@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout};
 
 use super::dialog::Dialog;
 use super::input::editor::MAX_TEXT;
+use super::input::feed::Feed;
 use super::input::history::History;
 use super::input::prompt::{MARKER, Prompt};
 use super::slash::{self, When};
@@ -47,6 +48,8 @@ pub(super) struct App {
     pub(super) prompt: Prompt,
     pub(super) dock: Dock,
     pub(super) work: Option<Work>,
+    /// There while a `!command` runs.
+    pub(super) feed: Option<Feed>,
     /// Lines that wait for the work to end.
     pub(super) queued: VecDeque<String>,
     /// The first is the one being asked.
@@ -97,6 +100,7 @@ impl App {
             prompt: Prompt::new(history, secrets),
             dock,
             work: None,
+            feed: None,
             queued: VecDeque::new(),
             dialogs: VecDeque::new(),
             last_call: None,
@@ -190,6 +194,8 @@ impl App {
         } else if text.trim_end() == "/exit" {
             // Not for the history, where the next sitting would recall it first.
             self.carry_out(text);
+        } else if self.feed.as_mut().is_some_and(|feed| feed.send(&text)) {
+            self.echo(&text);
         } else if !text.trim().is_empty() {
             if let Err(error) = self.prompt.history.add(&text, &self.prompt.secrets) {
                 self.surface.say(Tone::Warning, &format!("the history cannot be saved: {error}"));

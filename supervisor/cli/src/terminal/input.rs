@@ -2,6 +2,7 @@
 
 mod completion;
 pub(crate) mod editor;
+pub(super) mod feed;
 pub(crate) mod history;
 pub(crate) mod keys;
 mod marks;

@@ -4,6 +4,7 @@ use ganger_runtime::thread::Style;
 
 use super::app::App;
 use super::dialog::{Dialog, Matter};
+use super::input::feed::Feed;
 use super::input::keys::Key;
 use super::view::calls;
 use super::view::plan::{self, Prompts};
@@ -22,6 +23,9 @@ impl App {
             Key::Ctrl('c') if !empty => drop(self.prompt.take()),
             Key::Esc | Key::Ctrl('c') if self.work.is_some() => self.back_out(),
             Key::Ctrl('c') if !may_leave => self.may_leave = true,
+            Key::Ctrl('d') if empty && self.feed.is_some() => {
+                self.feed.iter_mut().for_each(Feed::end)
+            }
             Key::Ctrl('c' | 'd') if empty => self.leave(status::OK),
             Key::Ctrl('l') => self.surface.clear(),
             Key::Ctrl('o') => match self.expanded() {

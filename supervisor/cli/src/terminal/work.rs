@@ -87,6 +87,7 @@ impl App {
             Some(Work::Errand { stop, .. }) => stop.iter().for_each(AbortHandle::abort),
             None => {}
         }
+        self.close_feed();
         while let Some(text) = self.queued.pop_back() {
             self.give_back(&text);
         }
@@ -187,6 +188,7 @@ impl App {
             Err(error) => self.surface.say(Tone::Bad, &error.message),
         }
         self.work = None;
+        self.close_feed();
         while self.work.is_none()
             && let Some(text) = self.queued.pop_front()
         {

@@ -5,11 +5,10 @@ use std::path::Path;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::ProcessGroup;
 use crate::Host;
 
 const MAX_OUTPUT: u64 = 32 << 20;
@@ -19,7 +18,7 @@ const MAX_OUTPUT: u64 = 32 << 20;
 pub(super) fn command(host: &Host, program: &str) -> Command {
     let folder = if host.config.is_dir() { &host.config } else { Path::new("/") };
     let mut command = Command::new(program);
-    command.env_clear().envs(&host.env).current_dir(folder).process_group(0);
+    command.env_clear().envs(&host.env).current_dir(folder);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
@@ -30,8 +29,7 @@ pub(super) async fn run(
     input: &[u8],
     limit: Duration,
 ) -> io::Result<Output> {
-    let mut child = command.spawn()?;
-    let group = child.id().map(|id| Group(Pid::from_raw(id as i32)));
+    let (group, mut child) = ProcessGroup::spawn(command)?;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     // It need not read its input.
     let feed = async move { stdin?.write_all(input).await.ok() };
@@ -52,12 +50,4 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
         pipe.take(MAX_OUTPUT).read_to_end(&mut bytes).await?;
     }
     Ok(bytes)
-}
-
-struct Group(Pid);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        killpg(self.0, Signal::SIGKILL).ok();
-    }
 }
