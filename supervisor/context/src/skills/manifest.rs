@@ -60,7 +60,7 @@ fn split(text: &str) -> Option<(&str, &str)> {
 
 fn fields(front: &str) -> Result<Map<String, Value>, String> {
     let fields: Map<String, Value> = serde_saphyr::from_str(front).map_err(|error| {
-        let error = error.to_string();
+        let error = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         format!("its YAML cannot be read: {}", error.lines().next().unwrap_or_default())
     })?;
     Ok(fields.into_iter().map(|(key, value)| (canonical(&key), value)).collect())
