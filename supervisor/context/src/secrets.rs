@@ -2,29 +2,52 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
 /// A shorter value would match ordinary words.
 const SHORTEST: usize = 8;
 
-/// Where a shape has a group, only the group is secret.
-const SHAPES: &[&str] = &[
-    r"\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}",
-    r"\bA[KS]IA[A-Z0-9]{16}\b",
-    r"\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*",
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z)",
-    r"(?i:bearer|authorization: basic) +([\w.~+/=-]{12,})",
-    r"://[^\s/:@]*:([^\s/@]+)@",
-    r#"(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d)["']?[ \t]*[=:][ \t]*["']?([^\s"'&,;$<(]{6,})"#,
-    r"--(?:password|token|api-key) +([^\s$-]\S*)",
+/// Where a pattern has a group, only the group is secret.
+static SHAPES: [Shape; 8] = [
+    Shape::new(
+        "sk- k_live_ gho_ ghp_ ghs_ ghu_ ghr_ github_pat_ glpat- xox hf_ aiza",
+        r"\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}",
+    ),
+    Shape::new("akia asia", r"\bA[KS]IA[A-Z0-9]{16}\b"),
+    Shape::new("eyj", r"\beyJ[\w-]{8,}\.[\w-]+\.[\w-]*"),
+    Shape::new(
+        "-----begin",
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z)",
+    ),
+    Shape::new("bearer authorization:", r"(?i:bearer|authorization: basic) +([\w.~+/=-]{12,})"),
+    Shape::new("://", r"://[^\s/:@]*:([^\s/@]+)@"),
+    Shape::new(
+        "key secret token passw",
+        r#"(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d)["']?[ \t]*[=:][ \t]*["']?([^\s"'&,;$<(]{6,})"#,
+    ),
+    Shape::new("--password --token --api-key", r"--(?:password|token|api-key) +([^\s$-]\S*)"),
 ];
 
-static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let any = SHAPES.iter().map(|shape| format!("(?:{shape})")).collect::<Vec<_>>().join("|");
-    RegexBuilder::new(&any).unicode(false).build().expect("the shapes are valid")
-});
+/// Its pattern is compiled only once a text has one of its cues, as most never do.
+struct Shape {
+    /// Words in lower case. Every match holds one of them.
+    cues: &'static str,
+    pattern: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Shape {
+    const fn new(cues: &'static str, pattern: &'static str) -> Self {
+        Self { cues, pattern, compiled: OnceLock::new() }
+    }
+
+    fn regex(&self) -> &Regex {
+        let compile = || RegexBuilder::new(self.pattern).unicode(false).build();
+        self.compiled.get_or_init(|| compile().expect("the patterns are valid"))
+    }
+}
 
 /// The default knows secrets by their shape alone.
 #[derive(Default)]
@@ -52,7 +75,9 @@ impl Secrets {
 
     /// In order of their starts. They may overlap.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let shaped = SHAPE.captures_iter(text.as_bytes());
+        let lower = text.to_ascii_lowercase();
+        let cued = SHAPES.iter().filter(|it| it.cues.split(' ').any(|cue| lower.contains(cue)));
+        let shaped = cued.flat_map(|shape| shape.regex().captures_iter(text.as_bytes()));
         let shaped = shaped.filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
         let known = self.values.iter().flat_map(|value| text.match_indices(value));
         let mut found: Vec<_> = shaped.chain(known.map(|(at, it)| at..at + it.len())).collect();
@@ -88,6 +113,9 @@ mod tests {
             ("-H 'Authorization: Bearer decoy.decoy.decoy'", "-H 'Authorization: Bearer [masked]'"),
             ("psql postgres://me:decoy@db.test/a", "psql postgres://me:[masked]@db.test/a"),
             ("echo sk-decoydecoydecoydecoy", "echo [masked]"),
+            ("AKIADECOYDECOYDECOY0 eyJdecoydecoy.decoy.decoy", "[masked] [masked]"),
+            ("-----BEGIN EC PRIVATE KEY-----\ndecoy", "[masked]"),
+            ("login --api-key decoy", "login --api-key [masked]"),
             ("task-of-the-longest-name TOKEN=$TOKEN", "task-of-the-longest-name TOKEN=$TOKEN"),
         ] {
             assert_eq!(secrets.mask(text), masked);
