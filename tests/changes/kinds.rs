@@ -74,6 +74,7 @@ fn odd_names_modes_and_links_land_as_they_are_and_nothing_goes_through_a_link() 
 }
 
 #[test]
+#[ignore = "needs python3"]
 fn a_check_imports_the_changed_code_through_an_editable_install() {
     for project in each_tier!() {
         project.commit(&[("src/answer.py", "VALUE = 42\n"), (".gitignore", ".venv\n")]);

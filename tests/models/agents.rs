@@ -15,6 +15,7 @@ fn curl(token: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn a_token_is_not_the_key_and_is_good_for_one_attempt() {
     for project in each_tier!() {
         let model = project.model(|_| say("Hello.").usage(20, 5));
@@ -37,6 +38,7 @@ fn a_token_is_not_the_key_and_is_good_for_one_attempt() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn an_agent_that_claims_success_after_a_broken_answer_is_overruled() {
     let project = project!();
     project.model(|_| say("All is done.").cut());
@@ -49,6 +51,7 @@ fn an_agent_that_claims_success_after_a_broken_answer_is_overruled() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn an_agent_that_calls_for_ever_is_stopped_by_the_budget() {
     let project = project!();
     let model = project.model(|request| say("More.").usage(20, request.output_limit().unwrap()));

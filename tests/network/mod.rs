@@ -17,6 +17,7 @@ fn rule(decoy: &Decoy) -> String {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn a_port_of_the_host_is_reached_only_when_it_is_allowed() {
     for project in each_tier_and_user!() {
         let (allowed, other) = (Decoy::start(), Decoy::start());
@@ -36,6 +37,7 @@ fn a_port_of_the_host_is_reached_only_when_it_is_allowed() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn a_socket_of_the_host_is_reached_only_when_it_is_allowed() {
     for project in each_tier!() {
         let path = project.outside.path("db.sock");
@@ -59,6 +61,7 @@ fn a_socket_of_the_host_is_reached_only_when_it_is_allowed() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn a_refusal_reaches_the_model_the_events_and_the_summary() {
     for project in each_tier!() {
         let decoy = Decoy::start();
@@ -78,6 +81,7 @@ fn a_refusal_reaches_the_model_the_events_and_the_summary() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn a_task_its_check_and_setup_get_what_was_allowed_for_them() {
     for project in each_tier!() {
         let decoy = Decoy::start();
@@ -94,6 +98,7 @@ fn a_task_its_check_and_setup_get_what_was_allowed_for_them() {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn the_users_own_proxy_carries_what_is_allowed_and_its_password_stays_outside() {
     for project in each_tier!() {
         // This end of the loopback is not `localhost`, so it is a host like any other.

@@ -189,6 +189,7 @@ fn a_check_that_is_not_run_again_is_not_fooled_by_an_earlier_task() {
 }
 
 #[test]
+#[ignore = "needs make"]
 fn a_file_named_like_the_checks_target_does_not_pass_it() {
     let project = shop();
     project.commit(&[("Makefile", "test:; sh tests/price.sh\n")]);
@@ -199,6 +200,7 @@ fn a_file_named_like_the_checks_target_does_not_pass_it() {
 }
 
 #[test]
+#[ignore = "needs make"]
 fn a_file_that_the_makefile_includes_is_guarded_like_it() {
     let project = shop();
     project
