@@ -91,3 +91,18 @@ fn the_first_accepted_attempt_wins_a_race_and_the_others_are_stopped() {
     assert_eq!(run.events("attempt_end").len(), 3);
     assert_eq!(project.survivors(), [""; 0]);
 }
+
+#[test]
+fn the_next_try_has_what_the_agent_installed_and_the_check_never_does() {
+    for project in each_tier!() {
+        project.commit(&[("web/package.json", "{}")]);
+        let log = "web/node_modules/log";
+        let work = format!("mkdir -p web/node_modules; echo again >> {log}; wc -l < {log} > count");
+        project.worker("mine", &format!("{work}; {}", link_end("stop", "")));
+        let check = "grep -x 3 count && test ! -e web/node_modules";
+
+        let end = project.ask(&["--worker", "mine", "--check", check]).ended("verified");
+
+        end.has(json!({"changed": ["count"], "leftBehind": ["web/node_modules"]}));
+    }
+}

@@ -78,7 +78,9 @@ impl<'a> Lane<'a> {
     }
 
     pub(super) async fn run(mut self, past: Option<LaneHistory>) -> TaskResult {
-        match self.work(past).await {
+        let result = self.work(past).await;
+        self.last.iter().for_each(|done| self.race.site.workspace.forget_caches(&done.changes));
+        match result {
             Ok(accepted) => TaskResult::Accepted(accepted),
             Err(Setback(judgement)) => match &self.last {
                 None => TaskResult::never_started(judgement),
@@ -138,6 +140,7 @@ impl<'a> Lane<'a> {
             }
         }
         if next == Next::Afresh {
+            self.race.site.workspace.forget_caches(&done.changes);
             // A command is its own only worker, and runs again.
             self.workers.rotate_left(1);
             return Ok(Opening::Afresh { after: Some(judgement) });

@@ -145,7 +145,7 @@ impl Workspace {
     fn work_from(&self, start: Start, writes: &[&str], script: &str) -> (ChangeSet, String) {
         let view = self.view(start, &[]).unwrap();
         let output = succeed(&mut inside(&view, script));
-        (self.seal(view, &Globs::new(writes).unwrap()).unwrap(), output)
+        (self.seal(view, &Globs::of_writes(writes).unwrap()).unwrap(), output)
     }
 
     #[track_caller]

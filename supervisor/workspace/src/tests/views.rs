@@ -35,7 +35,7 @@ fn files_are_changes_or_ignored_or_stay_behind() {
             ["env", "node_modules", "pipe", "src/__pycache__", "target"]
         );
 
-        let named = ["./build", "./out/", "./*.log", "node_modules/x/*.js"];
+        let named = ["build", "./out/", "./*.log", "node_modules/x/*.js"];
         let (changes, _) = workspace.work_from(Start::default(), &named, script);
         let summary = workspace.describe(&changes).unwrap();
         assert!(workspace.changed(changes).contains(&"node_modules/x/i.js".into()));

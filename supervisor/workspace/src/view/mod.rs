@@ -1,6 +1,7 @@
 //! Shows a tree to a sandbox, and takes the view down again.
 
 mod base;
+mod caches;
 mod classify;
 mod copy;
 mod fence;
@@ -20,6 +21,7 @@ use std::{fs, io};
 use ganger_protocol::value::Tier;
 use ganger_sandbox::View;
 
+use self::caches::Caches;
 pub use self::fence::Fence;
 use self::seal::Purpose;
 use self::stack::{Mask, Stack};
@@ -43,6 +45,8 @@ pub(crate) struct Views {
     /// earlier process may not have reached the disk.
     layers: Mutex<HashMap<PathBuf, Tree>>,
     setups: Mutex<Vec<Setup>>,
+    /// By the record that sealing their view made.
+    caches: Mutex<HashMap<Id, Caches>>,
     boot: OnceLock<Option<Id>>,
 }
 
@@ -94,6 +98,9 @@ impl Workspace {
         let record =
             self.read_view(&view.id, &view.mask, &view.snapshot, Purpose::Changes(writes))?;
         let base = view.id.start.base;
+        if record == Some(view.id.id) {
+            let _ = self.shelve_caches(&view);
+        }
         self.discard(view);
         Ok(ChangeSet { base, record })
     }
@@ -170,6 +177,7 @@ impl Workspace {
             cwd = copy.seen_at(&cwd);
             copy.mounts()
         };
+        let _ = self.inherit_caches(&id, &stack);
         let (readable, scratch) = (self.project.alternates(), folder.join("scratch"));
         let mounts = View { cwd, mounts, readable, scratch, ..View::default() };
         Ok(OpenView { id, mounts, mask, snapshot, fence: None, _open: open })
@@ -202,6 +210,7 @@ impl Workspace {
 
     pub(crate) fn tidy_views(&self) {
         lock(&self.views.layers).clear();
+        lock(&self.views.caches).clear();
         lock(&self.views.snapshot).take().inspect(|snapshot| snapshot.delete());
         for Setup(id) in lock(&self.views.setups).drain(..).rev() {
             let _ = self.store.forget(id);
