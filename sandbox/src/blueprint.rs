@@ -30,6 +30,8 @@ pub(crate) enum Order {
     Stop {
         grace: Duration,
     },
+    /// Sample the limits no more, until the next order.
+    Rest,
     /// This and the next come with a channel for the answer.
     Census,
     Dial {

@@ -30,6 +30,12 @@ impl Confined {
         Ok(self.inquire(&Order::Census).await?.0)
     }
 
+    /// Says that the program is alone and idle, so its limits need no watching until the next census.
+    pub fn rest(&self) {
+        // This fails only if the keeper has finished.
+        let _ = self.channel.send(&Order::Rest, &[]);
+    }
+
     /// Connects to a port on the sandbox's loopback.
     pub async fn dial(&self, port: u16) -> io::Result<TcpStream> {
         let (_, mut fds) = self.inquire::<bool>(&Order::Dial { port }).await?;

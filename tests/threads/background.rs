@@ -101,3 +101,31 @@ async fn after_kill_9_nothing_survives_and_the_turn_is_remembered_and_can_be_und
     project.write("later.txt", "mine\n");
     assert_eq!(thread.undo().await.unwrap().paths, ["a.txt"]);
 }
+
+#[tokio::test]
+async fn an_idle_sandbox_sleeps_and_its_limits_hold_again_in_the_next_turn() {
+    let Some(project) = with_namespaces() else { return };
+    let crowd = format!("for _ in $(seq 30); do {} & done; wait", project.sleeper());
+    let cast = Cast::new().worker("ONE", [shell("readlink /proc/self/ns/pid")]);
+    project.cast(cast.worker("TWO", [shell(&crowd)]));
+    let seat = Seat::at(&project).with("max-processes", json!(10));
+    let thread = seat.thread(InPlace);
+    seat.say(&thread, "ONE").await;
+
+    // The third argument of `ppoll` is its deadline.
+    let (output, ppoll) = (seat.output(), nix::libc::SYS_ppoll.to_string());
+    let sleeps = |process: std::fs::DirEntry| {
+        let namespace = process.path().join("ns/pid").read_link().ok()?;
+        let call = std::fs::read_to_string(process.path().join("syscall")).ok()?;
+        let call = Vec::from_iter(call.split(' '));
+        Some(output.contains(namespace.to_str()?) && call[0] == ppoll && call[3] == "0x0")
+    };
+    let processes = || std::fs::read_dir("/proc").unwrap().flatten();
+    // Only root may look into a keeper.
+    if nix::unistd::geteuid().is_root() {
+        until("the keeper to sleep", || processes().filter_map(&sleeps).any(|it| it)).await;
+    }
+
+    let end = seat.start(&thread, Style::React, "TWO").await.finish().await.end;
+    assert_contains!(end.judgement.message, "max-processes");
+}

@@ -55,7 +55,7 @@ impl Keeper<'_> {
     /// Returns when it is time to kill whatever is left, with the limit that was passed, if any.
     fn serve(&mut self, exit: &mut Option<Exit>) -> io::Result<Option<Limit>> {
         let deaths = deaths()?;
-        let mut grace_ends: Option<Instant> = None;
+        let (mut grace_ends, mut is_resting) = (None::<Instant>, false);
         loop {
             let any_left = self.reap(exit);
             if !any_left || grace_ends.map_or(exit.is_some(), |end| end <= Instant::now()) {
@@ -65,14 +65,16 @@ impl Keeper<'_> {
                 return Ok(Some(limit));
             }
             let wake =
-                grace_ends.map_or(self.watch.next_look(), |end| end.min(self.watch.next_look()));
+                grace_ends.into_iter().chain((!is_resting).then(|| self.watch.next_look())).min();
             let sources = [self.supervisor.as_fd(), deaths.as_fd()];
             let ready = ready(sources.into_iter().chain(self.doors.listeners()), wake)?;
 
             if ready[0] {
                 let Some((order, mut fds)) = self.supervisor.receive()? else { return Ok(None) };
+                is_resting = matches!(order, Order::Rest);
                 match (order, fds.pop().map(Channel)) {
                     (Order::Stop { grace }, _) => grace_ends = Some(self.ask_to_stop(grace)),
+                    (Order::Rest, _) => {}
                     (Order::Census, Some(asker)) => inquiry::census(self.doors, &asker),
                     (Order::Dial { port }, Some(asker)) => inquiry::dial(port, &asker),
                     _ => return Ok(None),
@@ -126,19 +128,19 @@ fn deaths() -> nix::Result<SignalFd> {
 
 fn wait_for_a_death(longest: Duration) -> nix::Result<()> {
     let deaths = deaths()?;
-    ready([deaths.as_fd()].into_iter(), Instant::now() + longest)?;
+    ready([deaths.as_fd()].into_iter(), Some(Instant::now() + longest))?;
     deaths.read_signal().map(drop)
 }
 
 /// Waits until `deadline` at most, and says which sources have something to read.
 fn ready<'a>(
     sources: impl Iterator<Item = BorrowedFd<'a>>,
-    deadline: Instant,
+    deadline: Option<Instant>,
 ) -> nix::Result<Vec<bool>> {
     let mut sources: Vec<_> =
         sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
-    let left = TimeSpec::from(deadline.saturating_duration_since(Instant::now()));
-    match ppoll(&mut sources, Some(left), None) {
+    let left = deadline.map(|end| TimeSpec::from(end.saturating_duration_since(Instant::now())));
+    match ppoll(&mut sources, left, None) {
         Ok(_) | Err(nix::Error::EINTR) => {
             Ok(sources.iter().map(|source| source.any() == Some(true)).collect())
         }

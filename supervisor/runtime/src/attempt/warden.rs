@@ -195,6 +195,9 @@ impl Post {
                     if let Ok(census) = confined.census().await {
                         watching = in_turn || census.others > 0;
                         self.note(census);
+                        if !watching {
+                            confined.rest();
+                        }
                     }
                 }
                 order = orders.recv() => match order? {
