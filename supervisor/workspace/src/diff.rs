@@ -1,23 +1,21 @@
 //! Patches in git's format. They are always UTF-8: any other content goes in as binary.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
-use std::time::{Duration, Instant};
-
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
 use crate::error::{Result, step};
 use crate::handles::{ChangeSet, Tree};
 use crate::node::{Entry, Key, Kind, Node};
 use crate::project::relative;
+use crate::text::{Edit, edits, lines};
 use crate::workspace::Workspace;
 
 /// A larger file is named, as git names a binary one, but its content is left out.
-const LARGEST: u64 = 64 << 20;
-/// So are all files once this much has been read for one patch.
+const LARGEST: u64 = 128 << 20;
+/// So are all files once a patch, or what it adds to the project, is this large.
 const MOST: u64 = 512 << 20;
-/// After this long the hunks of a file may be larger than they need be.
-const PATIENCE: Duration = Duration::from_millis(500);
+const CONTEXT_LINES: usize = 3;
 const LINK: u32 = 0o120_000;
 
 /// A file or a link on one side of a patch.
@@ -50,8 +48,9 @@ impl Workspace {
             }
             let side = |node| self.side(path, node, room.min(LARGEST));
             let (old, new) = (side(&entry.before)?, side(&entry.after)?);
-            let read = old.iter().chain(&new).flat_map(|side| &side.content).map(Vec::len);
-            room = room.saturating_sub(read.sum::<usize>() as u64);
+            let [had, has] = [&old, &new]
+                .map(|side| side.iter().flat_map(|it| &it.content).map(Vec::len).sum::<usize>());
+            let start = out.len();
             let path = relative(path, &self.project.prefix);
             match (old.as_ref(), new.as_ref()) {
                 (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
@@ -60,6 +59,7 @@ impl Workspace {
                 }
                 (old, new) => write_file(&mut out, path, old, new)?,
             }
+            room = room.saturating_sub((out.len() - start).max(has.saturating_sub(had)) as u64);
         }
         Ok(out)
     }
@@ -113,60 +113,67 @@ fn write_file(
     match before.zip(after) {
         _ if is_same => Ok(()),
         None => writeln!(out, "Binary files {a} and {b} differ"),
-        Some((before, after)) => match text(before).zip(text(after)) {
-            Some((before, after)) => {
-                // The tab tells `git apply` where a name with spaces ends.
-                let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
-                writeln!(out, "--- {a}{}\n+++ {b}{}", end(&a), end(&b))?;
-                write_hunks(out, before, after)
-            }
-            None => {
-                writeln!(
-                    out,
-                    "index {}..{}",
-                    object_id(old.map(|_| before)),
-                    object_id(new.map(|_| after))
-                )?;
-                write_binary(out, after)
-            }
-        },
+        Some((before, after)) if is_text(before) && is_text(after) => {
+            // The tab tells `git apply` where a name with spaces ends.
+            let end = |name: &str| if name.contains(' ') { "\t" } else { "" };
+            writeln!(out, "--- {a}{}\n+++ {b}{}", end(&a), end(&b))?;
+            write_hunks(out, before, after)
+        }
+        Some((before, after)) => {
+            let (old, new) = (object_id(old.map(|_| before)), object_id(new.map(|_| after)));
+            writeln!(out, "index {old}..{new}")?;
+            write_binary(out, after)
+        }
     }
 }
 
-fn text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+fn is_text(bytes: &[u8]) -> bool {
+    memchr::memchr(0, bytes).is_none() && str::from_utf8(bytes).is_ok()
 }
 
-fn write_hunks(out: &mut Vec<u8>, before: &str, after: &str) -> io::Result<()> {
-    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let edits =
-        capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE));
-    for hunk in group_diff_ops(edits, 3) {
-        let Some(first) = hunk.first() else { continue };
-        let range =
-            |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
-        let removed =
-            range(first.old_range().start, hunk.iter().map(|it| it.old_range().len()).sum());
-        let added =
-            range(first.new_range().start, hunk.iter().map(|it| it.new_range().len()).sum());
+fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let is_near = |one: &Edit, next: &Edit| {
+        lines(&old[one.old.end..next.old.start]).nth(2 * CONTEXT_LINES).is_none()
+    };
+    let (mut in_old, mut in_new) = (line_ranges(old), line_ranges(new));
+    for hunk in edits(old, new).chunk_by(is_near) {
+        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
+        let lead = lines(&old[..first.old.start]).rev().take(CONTEXT_LINES).flatten().count();
+        let trail = lines(&old[last.old.end..]).take(CONTEXT_LINES).flatten().count();
+        let removed = in_old(first.old.start - lead..last.old.end + trail);
+        let added = in_new(first.new.start - lead..last.new.end + trail);
         writeln!(out, "@@ -{removed} +{added} @@")?;
-        for (tag, in_old, in_new) in hunk.iter().map(|edit| edit.as_tag_tuple()) {
-            if tag == DiffTag::Equal {
-                write_lines(out, ' ', &old[in_old])?;
-            } else {
-                write_lines(out, '-', &old[in_old])?;
-                write_lines(out, '+', &new[in_new])?;
-            }
+        let mut done = first.old.start - lead;
+        for edit in hunk {
+            write_lines(out, b' ', &old[done..edit.old.start]);
+            write_lines(out, b'-', &old[edit.old.clone()]);
+            write_lines(out, b'+', &new[edit.new.clone()]);
+            done = edit.old.end;
         }
+        write_lines(out, b' ', &old[done..done + trail]);
     }
     Ok(())
 }
 
-fn write_lines(out: &mut Vec<u8>, sign: char, lines: &[&str]) -> io::Result<()> {
-    lines.iter().try_for_each(|line| {
-        let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
-        write!(out, "{sign}{line}{end}")
-    })
+/// Turns ranges of bytes, which must come in order, into a hunk's `START,LINES`.
+fn line_ranges(text: &[u8]) -> impl FnMut(Range<usize>) -> String {
+    let (mut counted, mut before) = (0, 0);
+    move |bytes| {
+        before += memchr::memchr_iter(b'\n', &text[counted..bytes.start]).count();
+        counted = bytes.start;
+        let length = lines(&text[bytes]).count();
+        format!("{},{length}", before + usize::from(length > 0))
+    }
+}
+
+fn write_lines(out: &mut Vec<u8>, sign: u8, text: &[u8]) {
+    for line in lines(text) {
+        out.push(sign);
+        out.extend(line);
+        if !line.ends_with(b"\n") {
+            out.extend(b"\n\\ No newline at end of file\n");
+        }
+    }
 }
 
 /// The content deflated, in git's base 85. Each line starts with a letter for its length.

@@ -16,12 +16,14 @@ mod inline_tests;
 mod landing;
 mod merge;
 mod node;
+mod parallel;
 mod project;
 mod record;
 mod store;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod text;
 mod timeline;
 mod tree;
 mod view;

@@ -5,13 +5,9 @@ use std::io;
 use std::ops::Bound;
 use std::path::Path;
 
-use diffy::{IncompleteHunkStyle, MergeOptions};
-
 use crate::node::{Delta, Entry, Key, Kind, Node, parents};
 use crate::store::Store;
-
-const OURS: &[u8] = b"<<<<<<< ours";
-const THEIRS: &[u8] = b">>>>>>> theirs";
+use crate::text::{self, side_by_side};
 
 /// What changes are merged onto.
 pub(crate) trait Ground {
@@ -188,9 +184,7 @@ fn merge_nodes(store: &Store, base: &Node, ours: &Node, theirs: &Node) -> io::Re
     let (Some(ours), Some(theirs)) = (store.text(ours)?, store.text(theirs)?) else {
         return Ok(Merged::Impossible);
     };
-    let mut options = MergeOptions::new();
-    options.set_incomplete_hunk_style(IncompleteHunkStyle::Git);
-    match store.text(base)?.map(|base| options.merge_bytes(&base, &ours, &theirs)) {
+    match store.text(base)?.map(|base| text::merge(&base, [&ours, &theirs])) {
         Some(Ok(text)) => store.write(&text, mode).map(Merged::Clean),
         Some(Err(text)) => store.write(&text, mode).map(Merged::Marked),
         None => store.write(&side_by_side(&ours, &theirs), mode).map(Merged::Marked),
@@ -206,22 +200,4 @@ fn mark_deletion(store: &Store, ours: &Node, theirs: &Node) -> io::Result<Merged
         }
         _ => Ok(Merged::Impossible),
     }
-}
-
-/// Two whole versions between markers, for when there is no base to compare them with.
-fn side_by_side(ours: &[u8], theirs: &[u8]) -> Vec<u8> {
-    let mut text = Vec::new();
-    for part in [OURS, ours, b"=======", theirs, THEIRS] {
-        text.extend(part);
-        if !text.ends_with(b"\n") {
-            text.push(b'\n');
-        }
-    }
-    text
-}
-
-pub(crate) fn count_markers(text: &[u8]) -> usize {
-    text.split(|byte| *byte == b'\n')
-        .filter(|line| [OURS, THEIRS].contains(&line.trim_ascii_end()))
-        .count()
 }

@@ -7,10 +7,11 @@ use std::path::Path;
 use crate::disk::Outlast;
 use crate::error::{At, Result, step};
 use crate::handles::{ChangeSet, Id, Tree};
-use crate::merge::{Ground, Merger, Outcome, count_markers};
+use crate::merge::{Ground, Merger, Outcome};
 use crate::node::{Delta, Entry, Key, Kind, Node, parents};
 use crate::record::{Record, State};
 use crate::store::Keep;
+use crate::text::count_markers;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
