@@ -6,11 +6,16 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+
 use crate::error::{StoreError, at};
 use crate::{Project, RunDir, Standing, Store};
 
 const BETWEEN_PRUNINGS: Duration = Duration::from_hours(1);
 const TRASH: &str = "trash";
+/// Deleting mostly waits for the disk, so more threads than cores help.
+const THREADS: usize = 8;
 
 /// How long runs with no unlanded work are kept, and how many bytes they may take together.
 #[derive(Debug, Clone, Copy)]
@@ -34,16 +39,17 @@ pub fn prune(store: &Store, limits: Limits) -> Result<(), StoreError> {
         spare.extend(runs.filter(|(_, run)| is_spare(run)).map(|(newer, run)| (run, newer == 0)));
     }
     spare.sort_by(|(a, _), (b, _)| b.id().cmp(a.id()));
-    let mut taken = 0;
-    for (run, is_latest) in spare {
-        let too_old = idle(&run) > limits.age;
+    let (mut taken, mut doomed) = (0, Vec::new());
+    for (run, is_latest) in &spare {
+        let too_old = idle(run) > limits.age;
         taken += if too_old { 0 } else { size(run.path()) };
         // However large a project's latest run is, `undo` still finds it.
         if too_old || taken > limits.size && !is_latest {
-            // One that was resumed meanwhile, or cannot be deleted, does not hold up the rest.
-            remove(&run, is_spare).ok();
+            doomed.push(run);
         }
     }
+    // One that was resumed meanwhile, or cannot be deleted, does not hold up the rest.
+    remove(&doomed, is_spare).ok();
     for project in &projects {
         let snapshots = project.path().join("snapshots");
         if age(&snapshots).is_some_and(|age| age > limits.age) {
@@ -59,8 +65,17 @@ pub fn is_spare(run: &RunDir) -> bool {
     run.standing() != Standing::Kept || stillborn()
 }
 
-/// Deletes a run, if `wanted` still holds once nothing else can be using it.
-pub fn remove(run: &RunDir, wanted: impl Fn(&RunDir) -> bool) -> Result<(), StoreError> {
+/// Deletes each run for which `wanted` still holds once nothing else can be using it. An error is
+/// the first one's, and the others have been tried.
+pub fn remove(runs: &[&RunDir], wanted: impl Fn(&RunDir) -> bool + Sync) -> Result<(), StoreError> {
+    let Some(first) = runs.first() else { return Ok(()) };
+    let pool = ThreadPoolBuilder::new().num_threads(THREADS).build();
+    let pool = pool.map_err(io::Error::other).map_err(at(first.path()))?;
+    let results = runs.par_iter().map(|run| remove_one(run, &wanted));
+    pool.install(|| results.reduce(|| Ok(()), Result::and))
+}
+
+fn remove_one(run: &RunDir, wanted: impl Fn(&RunDir) -> bool) -> Result<(), StoreError> {
     // Claiming a run that never started makes it look new, so that one is judged first.
     let stillborn = !run.has_started() && wanted(run);
     let _claim = run.claim()?;
@@ -90,6 +105,12 @@ fn discard(folder: &Path, trash: &Path) -> Result<(), StoreError> {
 }
 
 fn delete(folder: &Path) -> io::Result<()> {
+    // Under `remove`, the threads share the files of a large run too.
+    if rayon::current_thread_index().is_some() {
+        let mut files = Vec::new();
+        walk(folder, |path, found| files.extend(found.is_file().then(|| path.to_owned())));
+        files.par_iter().for_each(|file| drop(fs::remove_file(file)));
+    }
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         // Overlays and Go's module cache leave folders that their owner cannot write.
@@ -192,7 +213,7 @@ mod tests {
         fs::create_dir(run.work()).unwrap();
         std::os::unix::fs::symlink(outside.path(), run.work().join("link")).unwrap();
         fs::set_permissions(run.work(), Permissions::from_mode(0o000)).unwrap();
-        remove(&run, is_spare).unwrap();
+        remove(&[&run], is_spare).unwrap();
         assert_eq!((run.path().exists(), outside.path().join("kept").exists()), (false, true));
     }
 

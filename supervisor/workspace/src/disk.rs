@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, if_found};
 use crate::folder::Folder;
+use crate::parallel;
 
 const NANOS: i64 = 1_000_000_000;
 
@@ -78,43 +79,41 @@ pub(crate) fn copy(mut from: &File, mut to: &File) -> io::Result<()> {
     }
 }
 
-/// Compares two files of one size. What is a hole in both is not read.
-pub(crate) fn same_bytes(one: File, other: File) -> io::Result<bool> {
-    const STRETCH: u64 = 1 << 20;
+/// Compares two files of this size. What is a hole in both is not read.
+pub(crate) fn same_bytes(one: File, other: File, size: u64) -> io::Result<bool> {
+    const STRETCH: u64 = 64 << 10;
+    let next_data = |file: &File, at| match rustix::fs::seek(file, SeekFrom::Data(at)) {
+        Err(Errno::NXIO) => size,
+        found => found.unwrap_or(at),
+    };
+    let [mut mine, mut theirs] = [(); 2].map(|()| vec![0; size.min(STRETCH) as usize]);
     let mut at = 0;
-    loop {
-        let data = [&one, &other].map(|file| match rustix::fs::seek(file, SeekFrom::Data(at)) {
-            Err(Errno::NXIO) => None,
-            found => Some(found.unwrap_or(at)),
-        });
-        let Some(start) = data.into_iter().flatten().min() else { return Ok(true) };
-        let [mine, theirs] = [&one, &other].map(|mut file| {
-            let mut stretch = Vec::new();
-            file.seek(io::SeekFrom::Start(start))?;
-            file.take(STRETCH).read_to_end(&mut stretch).map(|_| stretch)
-        });
-        let mine = mine?;
-        if mine != theirs? {
-            return Ok(false);
+    while at < size {
+        let length = STRETCH.min(size - at) as usize;
+        let (mine, theirs) = (&mut mine[..length], &mut theirs[..length]);
+        match one.read_exact_at(mine, at).and_then(|()| other.read_exact_at(theirs, at)) {
+            Ok(()) if mine == theirs => at += STRETCH,
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
+            _ => return Ok(false),
         }
-        if (mine.len() as u64) < STRETCH {
-            return Ok(true);
+        if at < size {
+            at = next_data(&one, at).min(next_data(&other, at));
         }
-        at = start + STRETCH;
     }
+    Ok(true)
 }
 
-/// Makes these files or folders in `folder` durable. Past a few, one call for the whole file
-/// system is cheaper than one for each.
+/// Makes these files or folders in `folder` durable. For very many, one call for the whole file
+/// system is cheaper, though it also waits for all that builds have written there.
 pub(crate) fn sync_all<P: AsRef<Path>>(folder: &Folder, paths: &[P]) -> io::Result<()> {
     use rustix::fs::{Mode, OFlags};
-    const FEW: usize = 24;
-    if paths.len() > FEW {
+    const VERY_MANY: usize = 1000;
+    if paths.len() > VERY_MANY {
         return Ok(rustix::fs::syncfs(folder.readable()?)?);
     }
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    paths.iter().try_for_each(|path| {
-        folder.with(path.as_ref(), |at, name| {
+    parallel::each(paths.iter().map(P::as_ref), |path| {
+        folder.with(path, |at, name| {
             rustix::fs::fsync(rustix::fs::openat(at, name, flags, Mode::empty())?)
         })
     })

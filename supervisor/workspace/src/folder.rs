@@ -7,7 +7,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Time;
@@ -70,6 +71,15 @@ impl Folder {
     /// The folder at `path`. A link on the way counts as "not a directory".
     pub(crate) fn descend(&self, path: &Path) -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        if path.as_os_str().as_bytes().contains(&b'/') {
+            let strictly = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+            // Name by name, a link gives the right error, and no path is too long.
+            if let at_once @ (Ok(_) | Err(Errno::NOENT)) =
+                fs::openat2(self, path, flags, Mode::empty(), strictly)
+            {
+                return at_once.map(Self).at(path);
+            }
+        }
         let mut reached: Option<OwnedFd> = None;
         for component in path.components() {
             let Component::Normal(name) = component else {

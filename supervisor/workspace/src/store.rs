@@ -12,6 +12,7 @@ use crate::disk::{self, Outlast, Time};
 use crate::folder::{Folder, Meta};
 use crate::handles::{Id, Tree};
 use crate::node::{Blob, Delta, Entry, Key, Kind, Node};
+use crate::parallel;
 use crate::record::{Record, State};
 use crate::workspace::lock;
 
@@ -177,7 +178,7 @@ impl Store {
     pub(crate) fn keep_only(&self, wanted: &HashSet<Id>) -> io::Result<()> {
         let ids = self.folder()?.names()?.into_iter();
         let ids = ids.filter_map(|name| Id::try_from(name.into_string().ok()?).ok());
-        ids.filter(|id| !wanted.contains(id)).try_for_each(|id| self.folder()?.unlink(&name(id)))
+        parallel::each(ids.filter(|id| !wanted.contains(id)), |id| self.folder()?.unlink(&name(id)))
     }
 
     /// The same content with another mode.
@@ -208,7 +209,7 @@ impl Store {
     /// The content, if it is text that can be merged.
     pub(crate) fn text(&self, node: &Node) -> io::Result<Option<Vec<u8>>> {
         let bytes = node.blob().filter(|blob| blob.size <= MERGEABLE).map(|blob| self.read(blob));
-        Ok(bytes.transpose()?.filter(|bytes| !bytes.contains(&0)))
+        Ok(bytes.transpose()?.filter(|bytes| memchr::memchr(0, bytes).is_none()))
     }
 
     pub(crate) fn link_into(&self, blob: Blob, folder: &Folder, path: &Path) -> io::Result<()> {
@@ -250,7 +251,8 @@ impl Store {
     }
 
     pub(crate) fn same_content(&self, a: Blob, b: Blob) -> io::Result<bool> {
-        Ok(a.id == b.id || (a.size == b.size && disk::same_bytes(self.open(a)?, self.open(b)?)?))
+        Ok(a.id == b.id
+            || (a.size == b.size && disk::same_bytes(self.open(a)?, self.open(b)?, a.size)?))
     }
 
     /// Whether `path`, which `meta` describes, holds just what `node` does.
@@ -269,7 +271,7 @@ impl Store {
             }
             (Node::File(blob), FileType::RegularFile) => {
                 (blob.mode, blob.size) == (meta.mode, meta.size)
-                    && disk::same_bytes(self.open(*blob)?, folder.file(path)?)?
+                    && disk::same_bytes(self.open(*blob)?, folder.file(path)?, blob.size)?
             }
             (Node::Unsaved { size, modified }, FileType::RegularFile) => {
                 (*size, *modified) == (meta.size, meta.modified)

@@ -41,7 +41,7 @@ impl Args {
             screen::print(doomed.iter().map(|run| run.id().to_owned()))?;
             screen::note(format_args!("would delete {count}, {size}"));
         } else {
-            doomed.iter().try_for_each(|run| prune::remove(run, |run| self.may_delete(run)))?;
+            prune::remove(&doomed, |run| self.may_delete(run))?;
             projects.iter().try_for_each(prune::tidy)?;
             screen::note(format_args!("deleted {count}, {size}"));
         }

@@ -151,12 +151,15 @@ impl Placement {
         root.remove_all(&self.new_name())
     }
 
-    /// Clears up once the landing has happened.
+    /// Deletes the old version, once the landing has happened.
     pub(super) fn settle(&self, root: &Folder) -> io::Result<()> {
+        root.remove_all(&self.old_name())
+    }
+
+    /// Comes after all in the folder has settled. It stays if the user has put something in it.
+    pub(super) fn remove_if_emptied(&self, root: &Folder) {
         if self.is_emptied {
-            // It stays if the user has put something in it meanwhile.
             let _ = root.remove_empty(&self.path);
         }
-        root.remove_all(&self.old_name())
     }
 }

@@ -16,6 +16,7 @@ use crate::folder::{Folder, Meta};
 use crate::git::Moves;
 use crate::handles::Id;
 use crate::node::{Delta, Key};
+use crate::parallel;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -95,10 +96,9 @@ impl Workspace {
     ) -> io::Result<()> {
         let (root, now) = (&self.project.root().folder, Time::now());
         disk::write_json(&self.intent_path(), intent, Outlast::Process)?;
-        for placement in &mut intent.placements {
-            fault::here()?;
-            placement.stage(root, &self.store, now)?;
-        }
+        parallel::each(&mut intent.placements, |placement| {
+            fault::here().and_then(|()| placement.stage(root, &self.store, now))
+        })?;
         disk::sync_all(
             root,
             &Vec::from_iter(intent.placements.iter().filter_map(Placement::staged_file)),
@@ -134,7 +134,8 @@ impl Workspace {
         }
         let mut placements = intent.placements.iter().rev();
         if intent.phase == Phase::Settling {
-            placements.try_for_each(|it| fault::here().and_then(|()| it.settle(&root)))?;
+            parallel::each(placements.clone(), |it| fault::here().and_then(|()| it.settle(&root)))?;
+            placements.for_each(|it| it.remove_if_emptied(&root));
         } else if intent.phase == Phase::Placing {
             placements.try_for_each(|it| fault::here().and_then(|()| it.put_back(&root)))?;
             sync_folders(&root, &intent.placements)?;
@@ -144,7 +145,7 @@ impl Workspace {
                 .rev()
                 .try_for_each(|moves| moves.reversed().apply(&self.project.git))?;
         } else {
-            placements.try_for_each(|it| it.unstage(&root))?;
+            parallel::each(placements, |it| it.unstage(&root))?;
         }
         if_found(fs::remove_file(self.intent_path())).map(drop)
     }

@@ -2,9 +2,13 @@
 //!
 //! It covers what counts as a change anywhere: not ignored files, caches, secrets or git's data.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
+use std::mem::take;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, OnceLock};
 
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
@@ -12,9 +16,10 @@ use serde::{Deserialize, Serialize};
 use crate::disk::Time;
 use crate::folder::{Folder, Meta, Signature};
 use crate::node::{Delta, Entry, Key, Kind, Node};
+use crate::parallel;
 use crate::project::secrets::is_within_secret;
 use crate::store::{Keep, MERGEABLE};
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, lock};
 
 /// Past this much content, files are only recognised.
 const ROOM: u64 = 2 << 30;
@@ -24,67 +29,75 @@ const FRESH: i64 = 20_000_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Files {
-    seen: BTreeMap<Key, Seen>,
+    seen: HashMap<Key, Seen>,
     /// Whatever last changed before this was seen as it is.
     settled: Option<Time>,
 }
 
+/// The flag says that the present walk has found it as it was.
 #[derive(Serialize, Deserialize)]
-struct Seen(Node, Signature);
+struct Seen(Node, Signature, #[serde(skip)] AtomicBool);
 
 struct Walk<'a> {
     workspace: &'a Workspace,
     old: &'a Files,
-    seen: BTreeMap<Key, Seen>,
-    delta: Delta,
+    /// What is not as it was.
+    seen: Mutex<HashMap<Key, Seen>>,
+    delta: Mutex<Delta>,
     /// Of all that was seen before, under any name.
-    signatures: HashSet<Signature>,
-    room: u64,
+    signatures: OnceLock<HashSet<Signature>>,
+    room: AtomicU64,
 }
 
 impl Files {
     pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.seen.values().map(|Seen(node, _)| node)
+        self.seen.values().map(|Seen(node, ..)| node)
     }
 
     pub(super) fn catch_up(&mut self, workspace: &Workspace) -> io::Result<Delta> {
         let (project, settled) = (&workspace.project, Some(Time(Time::now().0 - FRESH)));
         let used: u64 = self.nodes().filter_map(Node::blob).map(|blob| blob.size).sum();
-        let mut walk = Walk {
-            workspace,
-            old: self,
-            seen: BTreeMap::new(),
-            delta: Delta::new(),
-            signatures: self.seen.values().map(|Seen(_, signature)| *signature).collect(),
-            room: ROOM.saturating_sub(used),
-        };
+        self.seen.values_mut().for_each(|Seen(.., is_same)| *is_same = false.into());
+        let (seen, delta, signatures) = Default::default();
+        let room = ROOM.saturating_sub(used).into();
+        let walk = Walk { workspace, old: self, seen, delta, signatures, room };
         walk.folder(&project.prefix, &project.descend(&project.prefix)?, false)?;
-        let Walk { seen, mut delta, .. } = walk;
-        for (path, Seen(node, _)) in self.seen.iter().filter(|(path, _)| !seen.contains_key(*path))
-        {
+        let (seen, mut delta) = (take(&mut *lock(&walk.seen)), take(&mut *lock(&walk.delta)));
+        for (path, Seen(node, ..)) in self.seen.extract_if(|_, it| !it.2.load(Relaxed)) {
             // One that is still there has only come to be ignored.
-            if matches!(project.stat(path), Ok(None)) {
-                delta.insert(path.clone(), change(node.clone(), Node::Absent));
+            if !seen.contains_key(&path) && matches!(project.stat(&path), Ok(None)) {
+                delta.insert(path, change(node, Node::Absent));
             }
         }
-        *self = Self { seen, settled };
+        self.seen.extend(seen);
+        self.settled = settled;
         Ok(delta)
     }
 }
 
 impl Walk<'_> {
     /// In a folder that is `set_aside`, only what git tracks counts.
-    fn folder(&mut self, dir: &Path, folder: &Folder, set_aside: bool) -> io::Result<()> {
+    fn folder(&self, dir: &Path, folder: &Folder, set_aside: bool) -> io::Result<()> {
         let project = &self.workspace.project;
-        for name in folder.names().unwrap_or_default().iter().filter(|name| *name != ".git") {
+        let names = folder.names().unwrap_or_default();
+        parallel::each(names.iter().filter(|name| *name != ".git"), |name| {
             let (path, name) = (dir.join(name), Path::new(name));
-            let Ok(Some(meta)) = folder.stat(name) else { continue };
+            let Ok(Some(meta)) = folder.stat(name) else { return Ok(()) };
+            // Whether a known file has come to be ignored can wait until it changes.
+            if let Some(Seen(_, was, is_same)) = self.old.seen.get(&*path)
+                && !meta.is_dir()
+                && self.is_settled(&meta)
+                && *was == meta.signature()
+            {
+                is_same.store(true, Relaxed);
+                return Ok(());
+            }
             let set_aside = set_aside
                 || project.ignores(&path, meta.is_dir())
                 || is_within_secret(&path)
                 || (meta.is_dir() && project.is_cache(&path));
             if (set_aside && !project.tracks(&path)) || project.in_git(&path).is_some() {
-                continue;
+                return Ok(());
             }
             self.visit(&path, folder, name, &meta)?;
             if meta.is_dir()
@@ -93,44 +106,47 @@ impl Walk<'_> {
             {
                 self.folder(&path, &inner, set_aside)?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    fn visit(&mut self, path: &Path, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<()> {
-        let (old, signature) = (self.old.seen.get(path), meta.signature());
-        let is_settled = Some(meta.changed) < self.old.settled;
+    fn is_settled(&self, meta: &Meta) -> bool {
+        Some(meta.changed) < self.old.settled
+    }
+
+    fn visit(&self, path: &Path, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<()> {
+        let (old, signature) = (self.old.seen.get(path).map(|it| &it.0), meta.signature());
         let holds =
             |node| self.workspace.store.holds(folder, name, Some(meta), node).unwrap_or(false);
         let node = match old {
-            Some(Seen(node, was)) if (is_settled && *was == signature) || holds(node) => {
-                node.clone()
-            }
+            Some(node) if holds(node) => node.clone(),
             _ => {
                 let node = self.keep(folder, name, meta)?;
-                let before = old.map_or(Node::Absent, |Seen(node, _)| node.clone());
+                let before = old.cloned().unwrap_or(Node::Absent);
+                let all_signatures = || self.old.seen.values().map(|it| it.1).collect();
                 // An old file that was not moved here used to be ignored. An undo must not delete it.
-                let came_to_light =
-                    old.is_none() && is_settled && !self.signatures.contains(&signature);
+                let came_to_light = old.is_none()
+                    && self.is_settled(meta)
+                    && !self.signatures.get_or_init(all_signatures).contains(&signature);
                 if before != node && !came_to_light {
-                    self.delta.insert(path.into(), change(before, node.clone()));
+                    lock(&self.delta).insert(path.into(), change(before, node.clone()));
                 }
                 node
             }
         };
         if node.exists() {
-            self.seen.insert(path.into(), Seen(node, signature));
+            lock(&self.seen).insert(path.into(), Seen(node, signature, false.into()));
         }
         Ok(())
     }
 
     /// A FIFO or a socket counts as nothing.
-    fn keep(&mut self, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<Node> {
+    fn keep(&self, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<Node> {
         let unsaved = Node::Unsaved { size: meta.size, modified: meta.modified };
-        if meta.kind == FileType::RegularFile && meta.size > MERGEABLE.min(self.room) {
+        let take_room = || self.room.try_update(Relaxed, Relaxed, |it| it.checked_sub(meta.size));
+        if meta.kind == FileType::RegularFile && (meta.size > MERGEABLE || take_room().is_err()) {
             return Ok(unsaved);
         }
-        self.room = self.room.saturating_sub(meta.size);
         match self.workspace.store.keep(folder, name, meta, Keep::Copy) {
             Ok(Node::Unknown) => Ok(Node::Absent),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Node::Absent),

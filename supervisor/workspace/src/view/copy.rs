@@ -6,6 +6,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use ganger_protocol::value::Tier;
 use ganger_sandbox::Mount;
@@ -17,8 +18,9 @@ use crate::disk::{self, Time, read_small};
 use crate::error::{At, if_found};
 use crate::folder::{Folder, Meta};
 use crate::node::Node;
+use crate::parallel;
 use crate::project::relative;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, lock};
 
 pub(super) struct Copy<'a> {
     workspace: &'a Workspace,
@@ -71,12 +73,12 @@ impl<'a> Copy<'a> {
     }
 
     pub(super) fn bring_up_to_date(&self, stack: &Stack<'_>) -> io::Result<()> {
-        let mut update = Update {
+        let update = Update {
             workspace: self.workspace,
             stack,
             moves: self.moves(),
             old: self.manifest().unwrap_or_default(),
-            new: Manifest::default(),
+            new: Mutex::default(),
             begun: Time::now(),
             // Nothing here is synced, so a copy from before a reboot is made again.
             salt: hash((self.workspace.boot(), self.seen_at(self.base))),
@@ -89,7 +91,7 @@ impl<'a> Copy<'a> {
             update.folder(area.top, &Folder::open(&place)?, meta.modified)?;
         }
         let path = self.path.with_extension("list");
-        fs::write(&path, update.new.to_bytes()).at(&path)
+        fs::write(&path, lock(&update.new).to_bytes()).at(&path)
     }
 }
 
@@ -141,41 +143,36 @@ struct Update<'a> {
     stack: &'a Stack<'a>,
     moves: Moves,
     old: Manifest,
-    new: Manifest,
+    new: Mutex<Manifest>,
     begun: Time,
     salt: u64,
 }
 
 impl Update<'_> {
-    fn folder(&mut self, dir: &Path, copy: &Folder, modified: Time) -> io::Result<()> {
+    fn folder(&self, dir: &Path, copy: &Folder, modified: Time) -> io::Result<()> {
         let mut wanted = self.stack.children(dir)?;
         wanted.retain(|name, _| self.stack.mask.0.get(&dir.join(name)) != Some(&None));
         for name in copy.names()?.iter().filter(|name| !wanted.contains_key(*name)) {
             copy.remove_all(name.as_ref())?;
         }
-        for (name, found) in &wanted {
+        parallel::each(&wanted, |(name, found)| {
             let path = dir.join(name);
             match found.dir_mode() {
-                Some(_) if self.workspace.project.is_root_again(&path) => {}
-                Some(mode) => self.subfolder(&path, copy, found, mode | 0o700)?,
-                None => self.leaf(&path, copy, name, found)?,
+                Some(_) if self.workspace.project.is_root_again(&path) => Ok(()),
+                Some(mode) => self.subfolder(&path, copy, found, mode | 0o700),
+                None => self.leaf(&path, copy, name, found),
             }
-        }
+        })?;
         // With an old time on it, a change within the same tick of the clock still shows.
         if Meta::of(copy)?.modified != modified {
             copy.set_modified("".as_ref(), modified)?;
         }
-        self.new.0.insert(hash(dir), [fingerprint(&Meta::of(copy)?), 0]);
+        let fingerprints = [fingerprint(&Meta::of(copy)?), 0];
+        lock(&self.new).0.insert(hash(dir), fingerprints);
         Ok(())
     }
 
-    fn subfolder(
-        &mut self,
-        path: &Path,
-        parent: &Folder,
-        found: &Found,
-        mode: u32,
-    ) -> io::Result<()> {
+    fn subfolder(&self, path: &Path, parent: &Folder, found: &Found, mode: u32) -> io::Result<()> {
         let name = Path::new(path.file_name().unwrap_or_default());
         let present = parent.stat(name)?.filter(Meta::is_dir);
         if present.is_none() {
@@ -189,18 +186,12 @@ impl Update<'_> {
         self.folder(path, &parent.descend(name)?, modified)
     }
 
-    fn leaf(
-        &mut self,
-        path: &Path,
-        parent: &Folder,
-        name: &OsStr,
-        found: &Found,
-    ) -> io::Result<()> {
-        let name = Path::new(name);
+    fn leaf(&self, path: &Path, parent: &Folder, name: &OsStr, found: &Found) -> io::Result<()> {
+        let (name, key) = (Path::new(name), hash(path));
         let source = self.source_fingerprint(path, found)?;
         let present = parent.stat(name)?;
         let mut fingerprints = present.map(|meta| [fingerprint(&meta), source]);
-        if fingerprints.is_none() || fingerprints.as_ref() != self.old.0.get(&hash(path)) {
+        if fingerprints.is_none() || fingerprints.as_ref() != self.old.0.get(&key) {
             if present.is_some() {
                 parent.remove_all(name)?;
             }
@@ -211,7 +202,7 @@ impl Update<'_> {
             }
             fingerprints = parent.stat(name)?.map(|meta| [fingerprint(&meta), source]);
         }
-        self.new.0.extend(fingerprints.map(|it| (hash(path), it)));
+        lock(&self.new).0.extend(fingerprints.map(|it| (key, it)));
         Ok(())
     }
 
