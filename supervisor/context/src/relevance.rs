@@ -12,8 +12,9 @@ const FILLERS: &str = "a about all also an and any are as at be but by can do do
 
 /// The items that share a word with `query`, best first. A rare word counts for more.
 pub(crate) fn ranked<T>(items: Vec<T>, query: &str, text: impl Fn(&T) -> String) -> Vec<T> {
-    let wanted = terms(&query[..query.floor_char_boundary(MAX_QUERY)]);
-    let shared: Vec<_> = items.iter().map(|item| &terms(&text(item)) & &wanted).collect();
+    let wanted = terms(&query[..query.floor_char_boundary(MAX_QUERY)], |_| true);
+    let shared_with = |item| terms(&text(item), |term| wanted.contains(term));
+    let shared: Vec<_> = items.iter().map(shared_with).collect();
     let mut holders = HashMap::<&str, f64>::new();
     shared.iter().flatten().for_each(|term| *holders.entry(term).or_default() += 1.0);
     let weight = |term: &String| (shared.len() as f64 / holders[term.as_str()]).ln_1p();
@@ -23,17 +24,19 @@ pub(crate) fn ranked<T>(items: Vec<T>, query: &str, text: impl Fn(&T) -> String)
     scored.into_iter().map(|(_, item)| item).collect()
 }
 
-/// Stems, and for scripts that are written without spaces, each pair of characters.
-fn terms(text: &str) -> BTreeSet<String> {
-    let characters: Vec<_> = text.to_lowercase().chars().collect();
-    let kind = |c: &char| (c.is_alphanumeric(), is_unspaced(*c));
-    let mut terms = BTreeSet::new();
-    for run in characters.chunk_by(|one, next| kind(one) == kind(next)) {
-        match kind(&run[0]) {
-            (true, true) => terms.extend(run.windows(run.len().min(2)).map(String::from_iter)),
-            (true, false) => terms.extend(stem(&String::from_iter(run))),
-            (false, _) => {}
+/// Those that are wanted of its stems, and for scripts that are written without spaces, of its
+/// pairs of characters.
+fn terms(text: &str, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    let (text, mut terms) = (text.to_lowercase(), BTreeSet::new());
+    for word in text.split(|c: char| !c.is_alphanumeric() || is_unspaced(c)) {
+        if word.len() > 1 && is_wanted(stem(word)) && !FILLERS.split(' ').any(|it| it == word) {
+            terms.insert(stem(word).to_owned());
         }
+    }
+    for run in text.split(|c: char| !is_unspaced(c) || !c.is_alphanumeric()) {
+        let run = Vec::from_iter(run.chars());
+        let pairs = run.windows(run.len().clamp(1, 2)).map(String::from_iter);
+        terms.extend(pairs.filter(|pair| is_wanted(pair)));
     }
     terms
 }
@@ -42,11 +45,10 @@ fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
-fn stem(word: &str) -> Option<String> {
+fn stem(word: &str) -> &str {
     let without = |end| word.strip_suffix(end).filter(|stem| stem.len() > 2);
     let stem = ["ing", "ed", "es", "e", "s"].into_iter().find_map(without).unwrap_or(word);
-    let tells = word.len() > 1 && !FILLERS.split(' ').any(|filler| filler == word);
-    tells.then(|| stem.chars().take(STEM).collect())
+    stem.char_indices().nth(STEM).map_or(stem, |(end, _)| &stem[..end])
 }
 
 #[cfg(test)]
