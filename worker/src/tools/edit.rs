@@ -2,6 +2,7 @@
 //!
 //! A model is shown neither carriage returns nor a byte order mark, so an edit keeps them for it.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -96,7 +97,7 @@ fn with_crlf(text: &str) -> String {
 /// A file's bytes, searched as if each line ended in a bare `\n`. Offsets count in `plain`.
 struct Text<'a> {
     original: &'a [u8],
-    plain: Vec<u8>,
+    plain: Cow<'a, [u8]>,
     /// The offset of each `\n` that had a `\r` before it.
     crlfs: Vec<usize>,
 }
@@ -109,8 +110,11 @@ impl<'a> Text<'a> {
             crlfs.push(plain.len());
             copied = at + 1;
         }
+        if crlfs.is_empty() {
+            return Self { original, plain: original.into(), crlfs };
+        }
         plain.extend(&original[copied..]);
-        Self { original, plain, crlfs }
+        Self { original, plain: plain.into(), crlfs }
     }
 
     fn find(&self, target: &str, all: bool) -> Result<Vec<usize>, Failure> {

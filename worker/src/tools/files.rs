@@ -14,7 +14,7 @@ use super::project::Place;
 use super::{Failure, fail};
 
 pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
-pub(super) const MAX_MEGABYTES: u64 = 32;
+pub(super) const MAX_MEGABYTES: u64 = 128;
 
 pub(super) struct Content {
     pub(super) bytes: Vec<u8>,
@@ -23,19 +23,21 @@ pub(super) struct Content {
     permissions: Permissions,
 }
 
-type Digests = BTreeMap<PathBuf, [u8; 32]>;
+/// The SHA-256 of a file's content.
+pub(super) type Version = [u8; 32];
+type Digests = BTreeMap<PathBuf, Version>;
 
 #[derive(Default)]
 pub(super) struct Files {
-    /// The SHA-256 of each file as this worker last read or wrote it.
+    /// Each file as this worker last read or wrote it.
     known: Mutex<Digests>,
 }
 
 impl Files {
-    pub(super) fn read(&self, place: &Place) -> Result<Content, Failure> {
+    pub(super) fn read(&self, place: &Place) -> Result<(Content, Version), Failure> {
         let content = load(&place.path).map_err(|error| place.failure(error))?;
-        self.remember(place, &content.bytes);
-        Ok(content)
+        let version = self.remember(place, &content.bytes);
+        Ok((content, version))
     }
 
     /// The content that a write would replace, if there is any.
@@ -69,9 +71,10 @@ impl Files {
         Ok(())
     }
 
-    fn remember(&self, place: &Place, bytes: &[u8]) {
-        let digest = digest(bytes);
-        self.known().insert(place.path.clone(), digest);
+    fn remember(&self, place: &Place, bytes: &[u8]) -> Version {
+        let version = digest(bytes);
+        self.known().insert(place.path.clone(), version);
+        version
     }
 
     fn known(&self) -> MutexGuard<'_, Digests> {
@@ -91,7 +94,7 @@ pub(super) fn create(place: &Place, bytes: &[u8], mode: u32) -> Result<(), Failu
     }
 }
 
-pub(super) fn digest(bytes: &[u8]) -> [u8; 32] {
+fn digest(bytes: &[u8]) -> Version {
     Sha256::digest(bytes).into()
 }
 

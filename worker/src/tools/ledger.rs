@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use super::files::digest;
+use super::files::Version;
 
 #[derive(Default)]
 pub(super) struct Ledger(Mutex<HashMap<PathBuf, Sent>>);
@@ -12,21 +12,20 @@ pub(super) struct Ledger(Mutex<HashMap<PathBuf, Sent>>);
 /// The lines of the latest version of one file.
 #[derive(Default)]
 struct Sent {
-    version: [u8; 32],
+    version: Version,
     lines: BTreeSet<usize>,
 }
 
 impl Ledger {
-    /// Joins `lines`, which start at line `first` of `content`, with a note in place of each run
+    /// Joins `lines`, which start at line `first` of the file, with a note in place of each run
     /// that the model already has.
     pub(super) fn unsent(
         &self,
         path: &Path,
-        content: &[u8],
+        version: Version,
         first: usize,
         lines: &[String],
     ) -> String {
-        let version = digest(content);
         let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let sent = files.entry(path.to_owned()).or_default();
         if sent.version != version {

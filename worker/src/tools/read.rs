@@ -23,7 +23,7 @@ pub(super) fn read_file(
     args: ReadFile,
 ) -> Outcome {
     let place = project.locate(&args.path)?;
-    let content = files.read(&place)?;
+    let (content, version) = files.read(&place)?;
     if is_image(&content.bytes) {
         return show_image(call_id, &args.path, &content.bytes);
     }
@@ -39,7 +39,9 @@ pub(super) fn read_file(
     let limit = args.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
 
     let (mut lines, mut size) = (Vec::new(), 0);
-    for line in text.split_inclusive(|&byte| byte == b'\n').skip(first - 1).take(limit) {
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|at| at + 1));
+    let rest = &text[starts.nth(first - 1).unwrap_or(text.len())..];
+    for line in rest.split_inclusive(|&byte| byte == b'\n').take(limit) {
         if size >= MAX_BYTES {
             break;
         }
@@ -48,7 +50,7 @@ pub(super) fn read_file(
         lines.push(line);
     }
     let next = first + lines.len();
-    let mut page = ledger.unsent(&place.path, text, first, &lines);
+    let mut page = ledger.unsent(&place.path, version, first, &lines);
     if content.partial {
         page += &format!("[Only the first {MAX_MEGABYTES} MB of this file can be read here.]\n");
     }
