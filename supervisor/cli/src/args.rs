@@ -96,6 +96,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Write the man pages into a folder
+    Man(man::Args),
 }
 
 // What every command that starts work takes.
@@ -175,6 +177,7 @@ impl Command {
             Self::Trust(args) => args.run(&here()?),
             Self::Doctor(args) => args.run(&here()?).await,
             Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(),
         }
     }
 }
