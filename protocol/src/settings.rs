@@ -60,6 +60,15 @@ pub enum SettingError {
     Invalid { key: String, expected: String, found: String },
 }
 
+/// What other runners of tasks call a plan's keys.
+const OTHER_TOOLS_WORDS: &[(&str, &str)] = &[
+    ("after", "needs"),
+    ("command", "run"),
+    ("dependencies", "needs"),
+    ("depends-on", "needs"),
+    ("steps", "tasks"),
+];
+
 fn did_you_mean(nearest: &Option<String>) -> String {
     nearest.as_ref().map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
@@ -73,7 +82,9 @@ impl SettingError {
             .min()
             .filter(|(distance, _)| *distance <= key.len().div_ceil(3))
             .map(|(_, name)| name);
-        Self::Unknown { key: key.to_owned(), nearest }
+        let known_as =
+            OTHER_TOOLS_WORDS.iter().find(|(word, ours)| *word == key && others.contains(ours));
+        Self::Unknown { key: key.to_owned(), nearest: known_as.map(|it| it.1.into()).or(nearest) }
     }
 }
 

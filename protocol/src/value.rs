@@ -75,7 +75,7 @@ impl SettingValue for u32 {
     const SHAPE: Shape = Shape::One("N");
 
     fn read(value: &Value) -> Result<Self, String> {
-        parse(value, "a whole number", |text| text.parse().ok())
+        parse(value, "a whole number", |text| text.strip_suffix(".0").unwrap_or(text).parse().ok())
     }
 
     fn write(&self) -> Value {

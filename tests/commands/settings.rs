@@ -9,6 +9,10 @@ fn winner(project: &Project, mut plan: Value, flags: &[&str]) -> String {
     project.run_plan(plan, flags).event(json!({"type": "check"})).text("command").to_owned()
 }
 
+fn utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 #[test]
 fn each_layer_wins_over_those_before_it() {
     let project = project!();
@@ -27,7 +31,6 @@ fn each_layer_wins_over_those_before_it() {
 #[test]
 fn files_saved_on_windows_mean_the_same() {
     let project = project!();
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     project.write(".ganger/config.toml", "\u{feff}\r\nRequire_Verified = true\r\n");
     project.write(".env", utf16("\u{feff}GANGER_APPLY=no\r\n"));
     let plan =
@@ -35,6 +38,33 @@ fn files_saved_on_windows_mean_the_same() {
     let run = project.ganger(&["run", &project.outside.write("plan.yaml", plan), "--json"]);
     assert_eq!(run.status(), 1);
     run.event(json!({"type": "run_end", "applied": false, "changed": ["a.txt", "b.txt"]}));
+}
+
+#[test]
+fn a_file_in_an_old_code_page_is_refused_unless_it_is_for_other_programs_too() {
+    let project = project!();
+    project.write(".env", b"# caf\xe9\nGANGER_CHECK=': dotenv'");
+    assert_eq!(winner(&project, json!({}), &[]), ": dotenv");
+
+    let plan = b"tasks:\n- {id: a, run: touch caf\xe9}";
+    let file = project.outside.write("plan.yaml", plan);
+    project.ganger(&["run", &file]).refused(&["plan.yaml", "line 2", "UTF-8"]);
+    project.ganger_reading(plan, &["run", "-"]).refused(&["line 2", "UTF-8"]);
+    project.write(".ganger/config.toml", b"protect = 'caf\xe9'");
+    project.exec("true", &[]).refused(&["config.toml", "line 1", "UTF-8"]);
+}
+
+#[test]
+fn a_schema_from_powershell_is_read_and_a_fault_in_one_is_placed() {
+    let project = project!();
+    let run = |schema: &str| {
+        let file = project.outside.write("schema.json", utf16(&format!("\u{feff}{schema}\r\n")));
+        // Tools that export tables write a whole number with a point.
+        let task = json!({"id": "a", "run": "echo 3", "output-schema": file, "retries": 1.0});
+        project.run_plan(json!({"tasks": [task]}), &[])
+    };
+    run(r#"{"type": "integer"}"#).task("a").has(json!({"output": 3}));
+    run(r#"{"items": {"minimum": "1"}}"#).refused(&["schema.json", "/items/minimum"]);
 }
 
 #[test]

@@ -61,12 +61,15 @@ fn a_file_may_be_saved_in_any_editor_and_hold_other_clients_keys() {
     let mut entry = desk.on_stdio("");
     (entry["autoApprove"], entry["includeTools"]) = (json!(["stamp"]), json!(["stamp"]));
     let servers = json!({"theme": 1, "mcpServers": {"desk": entry, "off": {"disabled": true}}});
-    project.state.write("mcp.json", format!("\u{feff}{servers:#}\n\n").replace('\n', "\r\n"));
+    let saved = format!("\u{feff}// Mine.\n{servers:#}\n\n").replace("true", "true,");
+    project.state.write("mcp.json", saved.replace('\n', "\r\n"));
 
     assert_lacks!(project.ganger(&["mcp", "list"]).ok(), "off ");
     let tools = project.ganger(&["mcp", "list", "desk"]).ok();
     assert_contains!(tools, "mcp__desk__stamp  approval");
     assert_lacks!(tools, "shout");
+    project.ganger(&["mcp", "init-chrome"]).refused(&["comments", "chrome-devtools-mcp"]);
+    assert_contains!(project.state.read("mcp.json"), "// Mine.");
 }
 
 #[test]

@@ -10,7 +10,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use ganger_protocol::settings::Settings;
 use ganger_runtime::Context;
 
@@ -18,11 +17,10 @@ use self::layer::{Anchor, Layer};
 use crate::args::Options;
 use crate::error::{Error, Result};
 use crate::here::Here;
-use crate::input::read_if_present;
+use crate::input::{Strays, read_if_present};
 
 const PROJECT_CONFIG: &str = ".ganger/config.toml";
 const DOTENV: &str = ".env";
-pub(crate) const MAX_FILE: ByteSize = ByteSize::mib(1);
 
 /// The settings for work in a project, unless the project asks for more than it is trusted with.
 /// `plan` is what a plan file sets.
@@ -64,7 +62,7 @@ enum With {
 impl<'a> Layers<'a> {
     pub(crate) fn read(here: &'a Here, flags: &Settings, plan: &Settings) -> Result<Self> {
         let host = here.host();
-        let text = read_if_present(&here.project.join(DOTENV), MAX_FILE)?;
+        let text = read_if_present(&here.project.join(DOTENV), Strays::Replaced)?;
         let dotenv_variables = dotenv::parse(&text.unwrap_or_default());
         let misspelt = dotenv_variables.keys().try_for_each(|name| layer::check_spelling(name));
         let dotenv = misspelt.and_then(|()| Layer::from_variables(&dotenv_variables));
@@ -126,6 +124,6 @@ impl<'a> Layers<'a> {
 }
 
 fn config_file(path: &Path) -> Result<Layer> {
-    let Some(text) = read_if_present(path, MAX_FILE)? else { return Ok(Layer::default()) };
+    let Some(text) = read_if_present(path, Strays::Refused)? else { return Ok(Layer::default()) };
     Layer::from_toml(&text).map_err(Error::at(path.display()))
 }

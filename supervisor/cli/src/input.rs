@@ -13,22 +13,40 @@ use nix::poll::{PollFd, PollFlags, poll};
 use crate::error::{Error, Result};
 use crate::screen;
 
+const MAX_CONFIG: ByteSize = ByteSize::mib(1);
 const MAX_PIPED: ByteSize = ByteSize::mib(16);
 const QUIET_WAIT_MS: u16 = 500;
 
+/// What becomes of bytes that are not text.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Strays {
+    /// In a command, a path or a glob, a guess would change what is done.
+    Refused,
+    /// For what was written for others, such as a log or a `.env`.
+    Replaced,
+}
+
 /// All of `source` as text, without its byte order mark.
-pub(crate) fn read_text(source: impl Read, limit: ByteSize) -> io::Result<String> {
+pub(crate) fn read_text(source: impl Read, limit: ByteSize, strays: Strays) -> io::Result<String> {
     let mut bytes = Vec::new();
     if source.take(limit.as_u64() + 1).read_to_end(&mut bytes)? as u64 > limit.as_u64() {
         return Err(io::Error::other(format!("it is over the limit of {limit}")));
     }
-    Ok(UTF_8.decode(&bytes).0.into_owned())
+    match (UTF_8.decode(&bytes), strays) {
+        ((text, _, true), Strays::Refused) => {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            Err(io::Error::other(format!("line {}: save it as UTF-8", before.split('\n').count())))
+        }
+        ((text, ..), _) => Ok(text.into_owned()),
+    }
 }
 
-/// A file that need not be there. A folder is no such file either: `.env` can be a virtualenv.
-pub(crate) fn read_if_present(path: &Path, limit: ByteSize) -> Result<Option<String>> {
+/// A config file, which need not be there. A folder is no such file either: `.env` can be a virtualenv.
+pub(crate) fn read_if_present(path: &Path, strays: Strays) -> Result<Option<String>> {
     let text = match path.metadata() {
-        Ok(found) if found.is_file() => File::open(path).and_then(|file| read_text(file, limit)),
+        Ok(found) if found.is_file() => {
+            File::open(path).and_then(|file| read_text(file, MAX_CONFIG, strays))
+        }
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
         _ => return Ok(None),
     };
@@ -38,8 +56,8 @@ pub(crate) fn read_if_present(path: &Path, limit: ByteSize) -> Result<Option<Str
 /// A prompt or a goal, with what a pipe or a file on standard input adds to it.
 pub(crate) fn with_standard_input(argument: &str) -> Result<String> {
     let text = match argument {
-        "-" => standard_input()?,
-        _ if is_redirected() => match standard_input()? {
+        "-" => standard_input(Strays::Replaced)?,
+        _ if is_redirected() => match standard_input(Strays::Replaced)? {
             piped if piped.trim().is_empty() => argument.to_owned(),
             piped => format!("{argument}\n\n{piped}"),
         },
@@ -57,8 +75,9 @@ fn is_redirected() -> bool {
     found.is_ok_and(|found| found.is_file() || found.file_type().is_fifo())
 }
 
-pub(crate) fn standard_input() -> Result<String> {
-    read_text(Announcing { announced: false }, MAX_PIPED).map_err(Error::at("standard input"))
+pub(crate) fn standard_input(strays: Strays) -> Result<String> {
+    read_text(Announcing { announced: false }, MAX_PIPED, strays)
+        .map_err(Error::at("standard input"))
 }
 
 /// Standard input, which says so the first time that it keeps the user waiting.

@@ -7,19 +7,21 @@ use std::path::Path;
 use bytesize::ByteSize;
 use ganger_protocol::plan::Plan;
 use serde_json::Value;
+use serde_saphyr::UserMessageFormatter;
 use serde_saphyr::granit_parser::Parser;
 
 use crate::error::{Error, Result};
-use crate::input;
+use crate::input::{self, Strays};
 
 const MAX_PLAN: ByteSize = ByteSize::mib(16);
 
 /// `-` is standard input.
 pub(crate) fn read(path: &Path) -> Result<Plan> {
     if path == Path::new("-") {
-        return parse(&input::standard_input()?).map_err(Error::at("standard input"));
+        return parse(&input::standard_input(Strays::Refused)?)
+            .map_err(Error::at("standard input"));
     }
-    let text = File::open(path).and_then(|file| input::read_text(file, MAX_PLAN));
+    let text = File::open(path).and_then(|file| input::read_text(file, MAX_PLAN, Strays::Refused));
     parse(&text.map_err(Error::at(path.display()))?).map_err(Error::at(path.display()))
 }
 
@@ -32,14 +34,25 @@ fn parse(text: &str) -> std::result::Result<Plan, String> {
         // Many tasks may share one anchor. What aliases expand to stays bounded.
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
-    let value: Value =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())?;
+    let value: Value = serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| explain(&error, text))?;
     if let Some(line) = first_tag(text) {
         return Err(format!(
             "line {line}: YAML drops a `!` that starts a value; put the value in quotes"
         ));
     }
     Plan::try_from(value).map_err(|error| error.to_string())
+}
+
+/// The commonest faults are a prompt with a colon in it, and a glob that YAML takes for an alias.
+fn explain(error: &serde_saphyr::Error, text: &str) -> String {
+    let fault = error.render_with_formatter(&UserMessageFormatter);
+    let number = error.location().map_or(0, |place| place.line() as usize);
+    let line = number.checked_sub(1).and_then(|index| text.lines().nth(index)).unwrap_or_default();
+    match line.contains('*') || line.matches(": ").count() > 1 {
+        true => fault + "; a value that holds `: ` or starts with `*` needs quotes",
+        false => fault,
+    }
 }
 
 /// The line of the first tag. `check: ! grep TODO` has one, and would check the opposite.
@@ -82,6 +95,21 @@ mod tests {
         assert_eq!(plan.settings.apply, Some(false));
         assert_eq!(plan.tasks[0].work, Work::Run("yes".into()));
         assert_eq!([plan.tasks[0].id.as_str(), plan.tasks[1].id.as_str()], ["n", "01"]);
+    }
+
+    #[test]
+    fn a_slip_is_explained_to_the_plans_writer() {
+        for (lines, named) in [
+            ("prompt: Fix it: now", "needs quotes"),
+            ("run: x\n  writes: [*.md]", "needs quotes"),
+            ("run: x\n  run: y", "line 4"),
+            ("run: x\n---\ntasks: []", "document"),
+            ("run: x\n  depends_on: [b]", "did you mean `needs`?"),
+        ] {
+            let error = parse(&format!("tasks:\n- id: a\n  {lines}\n")).unwrap_err();
+            assert!(error.contains(named), "{error}");
+            assert!(!error.contains("Options") && !error.contains("from_str"), "{error}");
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use ganger_runtime::Host;
+use jsonc_parser::errors::ParseError;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::Deserialize;
@@ -24,8 +25,8 @@ pub struct Declaration {
     pub entry: Value,
 }
 
-/// The servers in a file, without those that it turns off.
-pub fn declarations(text: &str, scope: Scope) -> Result<Vec<Declaration>, serde_json::Error> {
+/// The servers in a file, without those that it turns off. Editors allow comments in these files.
+pub fn declarations(text: &str, scope: Scope) -> Result<Vec<Declaration>, ParseError> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", expecting = "an object with `mcpServers`")]
     struct File {
@@ -34,7 +35,8 @@ pub fn declarations(text: &str, scope: Scope) -> Result<Vec<Declaration>, serde_
     if matches!(text.trim(), "" | "{}") {
         return Ok(Vec::new());
     }
-    let entries = serde_json::from_str::<File>(text)?.mcp_servers.into_iter();
+    let file: File = jsonc_parser::parse_to_serde_value(text, &Default::default())?;
+    let entries = file.mcp_servers.into_iter();
     let on = entries.filter(|(_, entry)| entry["disabled"] != true && entry["enabled"] != false);
     Ok(on.map(|(name, entry)| Declaration { name, scope, entry }).collect())
 }

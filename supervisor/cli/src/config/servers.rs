@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use ganger_mcp::{Declaration, Scope, Servers, declarations};
 
-use super::{MAX_FILE, trust};
+use super::trust;
 use crate::error::{Error, Result};
 use crate::here::Here;
-use crate::input::read_if_present;
+use crate::input::{Strays, read_if_present};
 
 /// The one that other clients read too. The project's own file wins over it.
 const SHARED_FILE: &str = ".mcp.json";
@@ -75,7 +75,7 @@ fn of_project(here: &Here) -> (Vec<Declaration>, Vec<String>) {
 }
 
 fn read_file(path: PathBuf, scope: Scope) -> Result<Vec<Declaration>> {
-    let text = read_if_present(&path, MAX_FILE)?.unwrap_or_default();
+    let text = read_if_present(&path, Strays::Refused)?.unwrap_or_default();
     declarations(&text, scope).map_err(Error::at(path.display()))
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ganger_context::excerpt::clip;
 use ganger_protocol::value::Schema;
-use jsonschema::Validator;
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 use crate::Error;
@@ -25,7 +25,7 @@ impl AnswerSchema {
             Schema::File(path) => (Some(path.clone()), read_schema(path)),
         };
         let compiled = json.and_then(|json| {
-            let validator = jsonschema::validator_for(&json).map_err(|error| error.to_string())?;
+            let validator = jsonschema::validator_for(&json).map_err(|fault| placed(&fault))?;
             Ok(Self { json, validator })
         });
         compiled.map_err(|cause| Error::Schema { file, cause })
@@ -35,12 +35,17 @@ impl AnswerSchema {
     pub(crate) fn read(&self, answer: &str) -> Result<Value, String> {
         let output = serde_json::from_str(unfenced(answer))
             .map_err(|why| format!("it is not JSON: {why}"))?;
-        let faults: Vec<_> = (self.validator.iter_errors(&output).take(FAULTS_SHOWN))
-            .map(|fault| {
-                format!("at `{}`, {}", fault.instance_path(), clip(fault.to_string(), 400))
-            })
-            .collect();
+        let faults = self.validator.iter_errors(&output).take(FAULTS_SHOWN);
+        let faults: Vec<_> = faults.map(|fault| placed(&fault)).collect();
         if faults.is_empty() { Ok(output) } else { Err(faults.join("; ")) }
+    }
+}
+
+fn placed(fault: &ValidationError) -> String {
+    let what = clip(fault.to_string(), 400);
+    match fault.instance_path().as_str() {
+        "" => what,
+        place => format!("at `{place}`, {what}"),
     }
 }
 
@@ -50,8 +55,10 @@ pub fn read_schema(path: &Path) -> Result<Value, String> {
     if !metadata.is_file() || metadata.len() > MAX_FILE {
         return Err("it must be a file of at most 1 MiB".into());
     }
-    let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())
+    match encoding_rs::UTF_8.decode(&fs::read(path).map_err(|error| error.to_string())?) {
+        (text, _, false) => serde_json::from_str(&text).map_err(|error| error.to_string()),
+        (.., true) => Err("save it as UTF-8".into()),
+    }
 }
 
 /// Models put JSON in a Markdown code fence even when told not to.

@@ -6,10 +6,10 @@ use ganger_mcp::{Declaration, Scope};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::config::{MAX_FILE, servers};
+use crate::config::servers;
 use crate::error::{Error, Result};
 use crate::here::Here;
-use crate::input::read_if_present;
+use crate::input::{Strays, read_if_present};
 use crate::screen;
 
 #[derive(Debug, clap::Args)]
@@ -33,10 +33,16 @@ impl Args {
             None => Browser::Isolated.entry(&flags_for(here)),
         };
         let path = servers::file(here, scope);
-        let text = read_if_present(&path, MAX_FILE)?.filter(|text| !text.trim().is_empty());
+        let text = read_if_present(&path, Strays::Refused)?.filter(|text| !text.trim().is_empty());
         let text = text.unwrap_or_else(|| json!({}).to_string());
         ganger_mcp::declarations(&text, scope).map_err(Error::at(path.display()))?;
-        let mut file: Value = serde_json::from_str(&text).map_err(Error::at(path.display()))?;
+        let mut file: Value = serde_json::from_str(&text).map_err(|_| {
+            Error::at(path.display())(format_args!(
+                "it is not plain JSON, and rewriting it would lose any comments; add this to its \
+                 `mcpServers` yourself:\n{:?}: {entry}",
+                browser::NAME
+            ))
+        })?;
 
         let earlier = std::mem::replace(&mut file["mcpServers"][browser::NAME], entry.clone());
         if !(earlier.is_null() || earlier == entry || self.force) {
