@@ -170,6 +170,7 @@ pub enum Wall {
     Net,
     Path,
     Command,
+    Tool,
 }
 
 /// A shell command that the supervisor ran for itself.

@@ -40,6 +40,17 @@ fn a_tool_that_is_not_read_only_needs_allow_tool_and_each_call_is_audited() {
 }
 
 #[test]
+fn the_summary_names_a_tool_that_nobody_could_approve() {
+    let desk = Desk::start(&["tools"]);
+    let project = with_desk(desk.on_stdio(""));
+    project.agent([desk_call("stamp", "one")]);
+    assert_contains!(
+        project.ganger(&["-p", PROMPT]).stderr(),
+        "denied: mcp__desk__stamp; allow it with --allow-tool mcp__desk__stamp"
+    );
+}
+
+#[test]
 fn a_teams_agents_share_one_session_and_only_workers_may_change_anything() {
     let desk = Desk::start(&["tools"]);
     let project = with_desk(desk.on_stdio(""));

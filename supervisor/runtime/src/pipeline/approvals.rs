@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use ganger_protocol::event::Kind;
+use ganger_protocol::event::{Denied, Kind, Wall};
 use ganger_protocol::tools::Tool;
 
 use super::{BoxFuture, Decision, Effect, Hook, MAX_OUTPUT, ToolUse};
@@ -35,9 +35,11 @@ impl Approvals<'_> {
         };
         let Some(intercom) = self.attempt.intercom() else {
             let mut why = String::from("this needs an approval, and nobody is here to give one.");
-            if let Access::Tool { tool, .. } = access {
-                why += &format!(" The user can allow it with --allow-tool {tool}");
-            }
+            let target = call.tool.clone();
+            let allow =
+                matches!(access, Access::Tool { .. }).then(|| format!("--allow-tool {target}"));
+            why.extend(allow.iter().map(|flag| format!(" The user can allow it with {flag}")));
+            self.attempt.reporter.emit(Kind::Denied(Denied { what: Wall::Tool, target, allow }));
             return Some(why);
         };
         let approved = intercom.approve(access).await;
