@@ -85,6 +85,7 @@ fn held_work_is_read_as_a_patch_and_then_applied() {
     server.post(&format!("/v1/runs/{id}/cancel"), json!({}), 409);
     server.text("GET /v1/runs/..%2F..", "", 404);
     assert_contains!(server.post("/v1/tasks", json!({"mesage": "x"}), 400), "mesage");
+    assert_contains!(server.text("GET /v1/runs?limit=many", "", 400), r#"{"error":"#, "limit");
 }
 
 #[test]

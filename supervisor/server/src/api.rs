@@ -10,8 +10,9 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -95,6 +96,18 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Sent<T> {
         let body = body.map_err(|why| Refusal(why.status(), why.body_text()))?;
         let unfit = |why| Refusal(StatusCode::BAD_REQUEST, format!("the body does not fit: {why}"));
         serde_json::from_slice(&body).map(Self).map_err(unfit)
+    }
+}
+
+/// A query, refused in the same form as anything else.
+struct Asked<T>(T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|why| Refusal(why.status(), why.body_text()))
     }
 }
 

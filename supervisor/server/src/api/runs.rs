@@ -1,7 +1,7 @@
 //! `/v1/runs`, and the pages.
 
 use axum::Json;
-use axum::extract::{Path, Query};
+use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
@@ -9,7 +9,7 @@ use ganger_protocol::plan::TaskId;
 use serde_json::{Value, json};
 
 use super::events::After;
-use super::{Latest, Shared};
+use super::{Asked, Latest, Shared};
 use crate::follow::Source;
 use crate::page::{self, Delivery};
 use crate::{Error, Overview};
@@ -23,7 +23,10 @@ pub(super) struct Part {
     task: Option<TaskId>,
 }
 
-pub(super) async fn list(api: Shared, latest: Query<Latest>) -> Result<Json<Vec<Overview>>, Error> {
+pub(super) async fn list(
+    api: Shared,
+    Asked(latest): Asked<Latest>,
+) -> Result<Json<Vec<Overview>>, Error> {
     api.service.overviews(latest.limit()).map(Json)
 }
 
@@ -34,7 +37,7 @@ pub(super) async fn read(api: Shared, id: Path<String>) -> Result<Json<Overview>
 pub(super) async fn events(
     api: Shared,
     id: Path<String>,
-    after: Query<After>,
+    Asked(after): Asked<After>,
     headers: HeaderMap,
 ) -> Result<Response, Error> {
     super::events::of(Source::Run(api.service.run(&id)?), &after, &headers)
@@ -43,7 +46,7 @@ pub(super) async fn events(
 pub(super) async fn diff(
     api: Shared,
     id: Path<String>,
-    Query(part): Query<Part>,
+    Asked(part): Asked<Part>,
 ) -> Result<impl IntoResponse, Error> {
     Ok(([(CONTENT_TYPE, "text/x-diff")], api.service.diff(&id, part.task).await?))
 }
@@ -51,7 +54,7 @@ pub(super) async fn diff(
 pub(super) async fn apply(
     api: Shared,
     id: Path<String>,
-    Query(part): Query<Part>,
+    Asked(part): Asked<Part>,
 ) -> Result<Json<Value>, Error> {
     let applied = api.service.apply(&id, part.task).await?;
     Ok(Json(json!({"id": *id, "changed": applied.paths, "notes": applied.notes})))

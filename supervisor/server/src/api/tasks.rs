@@ -1,11 +1,11 @@
 //! `/v1/tasks`.
 
 use axum::Json;
-use axum::extract::{Path, Query};
+use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
-use super::{Latest, Sent, Shared};
+use super::{Asked, Latest, Sent, Shared};
 use crate::brief::Brief;
 use crate::{Error, Overview};
 
@@ -14,7 +14,10 @@ pub(super) async fn create(api: Shared, brief: Sent<Brief>) -> Result<impl IntoR
     Ok((StatusCode::CREATED, Json(api.service.add_task(order, context).await?)))
 }
 
-pub(super) async fn list(api: Shared, latest: Query<Latest>) -> Result<Json<Vec<Overview>>, Error> {
+pub(super) async fn list(
+    api: Shared,
+    Asked(latest): Asked<Latest>,
+) -> Result<Json<Vec<Overview>>, Error> {
     api.service.tasks(latest.limit()).map(Json)
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
 use axum::Json;
-use axum::extract::{Path, Query};
+use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use ganger_protocol::event::Event;
@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::events::After;
-use super::{Sent, Shared};
+use super::{Asked, Sent, Shared};
 use crate::brief::Mode;
 use crate::follow::Source;
 use crate::{Error, Service};
@@ -131,7 +131,7 @@ pub(super) async fn turn(
 pub(super) async fn events(
     api: Shared,
     id: Path<String>,
-    after: Query<After>,
+    Asked(after): Asked<After>,
     headers: HeaderMap,
 ) -> Result<Response, Error> {
     let runs = api.threads.find(&api.service, &id)?.runs.subscribe();
