@@ -2,6 +2,13 @@
 
 use super::*;
 
+/// The id in the row of a list that holds `text`.
+fn first_word_of(terminal: &Terminal, text: &str) -> String {
+    let screen = terminal.shows(text).screen();
+    let row = screen.lines().find(|line| line.contains(text)).unwrap();
+    row.split_whitespace().next().unwrap().to_owned()
+}
+
 #[test]
 fn an_unknown_command_never_reaches_the_model() {
     let project = project!();
@@ -51,7 +58,7 @@ fn the_commands_that_report_know_of_the_turn() {
         ("/search zzzz", &["Nothing matches"]),
         ("/task", &["no background tasks"]),
         ("/policy", &["allow-net: none"]),
-        ("/config", &["max-turns", "500"]),
+        ("/config", &["max-disk", "100GiB"]),
         ("/save It's TABS here.", &["saved"]),
         ("/memory list", &["project", "It's TABS here."]),
         ("/export talk.md", &["written to talk.md"]),
@@ -72,6 +79,59 @@ fn another_model_takes_over_and_clear_forgets() {
     let request = model.last(Role::Worker);
     assert_eq!(request.body["model"], "other");
     assert!(!request.heard("OLD-TOPIC"));
+}
+
+#[test]
+fn a_conversation_is_summarised_once_there_is_enough_of_it() {
+    let project = project!();
+    let long = "LONG-WINDED ".repeat(20);
+    let model = project.model(in_order([say(&long), say("R-2"), say("THE-NOTES"), say("R-3")]));
+    let terminal = open(&project, &[]);
+    terminal.enter("/compact").shows("too little to summarise");
+    terminal.enter("One").shows("LONG-WINDED").shows(READY).enter("Two").shows("R-2");
+    terminal.enter("/compact").shows("is summarised").shows(READY).enter("Three").shows("R-3");
+    assert_contains!(model.last(Role::Worker).body, "THE-NOTES");
+    assert_lacks!(model.last(Role::Worker).body, "LONG-WINDED");
+}
+
+#[test]
+fn an_earlier_session_is_resumed_by_its_id() {
+    let project = project!();
+    let model = project.model(in_order([say("REPLY-1"), say("REPLY-2")]));
+    let earlier = open(&project, &[]);
+    earlier.enter("OLD-TOPIC").shows("REPLY-1");
+    leave(earlier);
+    let terminal = open(&project, &[]);
+    let id = first_word_of(terminal.enter("/sessions"), "OLD-TOPIC");
+    terminal.enter(&format!("/resume {id}")).shows("REPLY-1").shows(READY);
+    terminal.enter("NEW-TOPIC").shows("REPLY-2");
+    assert!(model.last(Role::Worker).heard("OLD-TOPIC"));
+}
+
+#[test]
+fn a_skill_that_is_switched_off_is_no_longer_offered() {
+    let project = project!();
+    project.write(".ganger/skills/tea/SKILL.md", "---\nname: tea\ndescription: BREWING\n---\n");
+    let model = project.agent([say("REPLY")]);
+    let terminal = open(&project, &[]);
+    terminal.enter("/skill").shows_line(&["tea", "on", "BREWING"]);
+    terminal.enter("/skill off tea").shows("tea is off").enter(PROMPT).shows("REPLY");
+    assert_lacks!(model.last(Role::Worker).body, "BREWING");
+}
+
+#[test]
+fn a_background_task_outlives_the_terminal_and_is_cancelled_from_the_next() {
+    let project = project!();
+    project.agent([shell(&project.sleeper())]);
+    let first = open(&project, &[]);
+    first.enter(&format!("/task add {PROMPT}")).shows("its changes land");
+    wait_until("the command", || project.sleeping() == 1);
+    leave(first);
+    let terminal = open(&project, &[]);
+    let id = &first_word_of(terminal.enter("/task"), "running");
+    terminal.shows(READY).enter(&format!("/task log {id}")).shows("$ sleep");
+    terminal.shows(READY).enter(&format!("/task cancel {id}")).shows(&format!("cancelled {id}"));
+    wait_until("the command's end", || project.sleeping() == 0);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use bytesize::ByteSize;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 use ganger_protocol::settings::{Key, Settings};
@@ -72,7 +73,7 @@ fn flag(key: &Key, default: Option<&Value>) -> Arg {
     if is_switch(key) {
         help += &format!(" [off: --no-{name}]");
     }
-    if let Some(default) = default.and_then(|default| default_text(key, default)) {
+    if let Some(default) = default.and_then(|default| as_typed(key, default)) {
         help += &format!(" [default: {default}]");
     }
     let flag = Arg::new(&name)
@@ -120,17 +121,23 @@ fn given(key: &Key, matches: &ArgMatches) -> Option<Value> {
     }
 }
 
-/// A default as a person would type it. An empty list is not worth saying.
-pub(crate) fn default_text(key: &Key, default: &Value) -> Option<String> {
-    Some(match (key.shape, default) {
-        (_, Value::Array(items)) => return default_text(key, items.first()?),
+/// A value as a person would type it. `None` for an empty list.
+pub(crate) fn as_typed(key: &Key, value: &Value) -> Option<String> {
+    Some(match (key.shape, value) {
+        (_, Value::Array(items)) if items.is_empty() => return None,
+        (_, Value::Array(items)) => {
+            items.iter().filter_map(|item| as_typed(key, item)).collect::<Vec<_>>().join(", ")
+        }
         (_, Value::Bool(on)) => if *on { "on" } else { "off" }.to_owned(),
         (_, Value::String(text)) => text.clone(),
-        (Shape::One("SIZE"), size) => format!("{}GiB", size.as_u64()? >> 30),
-        (_, number) => match number.as_f64()? {
+        (Shape::One("SIZE"), size) => {
+            ByteSize(size.as_u64()?).to_string().replace(".0 ", "").replace(' ', "")
+        }
+        (_, Value::Number(number)) => match number.as_f64()? {
             millions @ 1e6.. => format!("{}M", millions / 1e6),
             number => number.to_string(),
         },
+        _ => value.to_string(),
     })
 }
 

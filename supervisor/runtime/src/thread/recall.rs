@@ -114,8 +114,9 @@ impl Thread {
         Ok(Room { window, parts: fixed.into_iter().chain(self.transcript()?.shares()).collect() })
     }
 
-    /// Has the model put notes in place of all but the latest exchange.
-    pub async fn compact(&self, context: &Context) -> Result<(), Error> {
+    /// Has the model put notes in place of all but the latest exchange. False if there is no more
+    /// than that.
+    pub async fn compact(&self, context: &Context) -> Result<bool, Error> {
         self.refuse_if_busy()?;
         let (settings, thread) = (context.settings.overlaid(&context.flags), self.clone());
         let (tokens, cost) = (settings.max_tokens().0, settings.max_cost().0);
@@ -139,10 +140,11 @@ impl Thread {
             .await
             .map_err(|fault| Error::Compact(fault.message))?;
         let entries = transcript.take_new();
-        if !entries.is_empty() {
-            self.0.log.append(&[Note::Said { entries }])?;
+        if entries.is_empty() {
+            return Ok(false);
         }
-        Ok(())
+        self.0.log.append(&[Note::Said { entries }])?;
+        Ok(true)
     }
 
     pub(super) fn transcript(&self) -> Result<Transcript, Error> {

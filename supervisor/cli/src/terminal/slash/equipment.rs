@@ -68,11 +68,11 @@ pub(super) fn search(app: &mut App, words: &str) -> Result<()> {
 }
 
 pub(super) fn policy(app: &mut App, _: &str) -> Result<()> {
-    let (look, settings) = (app.surface.look, app.settings().to_map());
-    let walls = WALLS
-        .iter()
-        .filter_map(|name| Some(fact(look, name, &super::setup::shown(settings.get(*name)?))));
-    app.surface.print(walls);
+    let (look, settings) = (app.surface.look, app.settings());
+    let walls = settings.entries().filter(|(key, _)| WALLS.contains(&key.name().as_str()));
+    app.surface.print(
+        walls.map(|(key, value)| fact(look, &key.name(), &super::setup::shown(key, &value))),
+    );
     app.surface.print([fact(look, "hitl", &app.operator.oversight().to_string())]);
     app.surface.print(guard::RULES.iter().map(|rule| fact(look, "a command may not", rule.what)));
     Ok(())

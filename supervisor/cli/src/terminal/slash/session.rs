@@ -41,8 +41,10 @@ pub(super) fn compact(app: &mut App, _: &str) -> Result<()> {
     let (thread, context, look) = (app.thread.clone(), app.context.clone(), app.inner_look());
     app.dock.context = None;
     app.stoppable_errand("summarising", async move {
-        thread.compact(&context).await?;
-        Ok(remark(look, "the conversation is summarised"))
+        Ok(match thread.compact(&context).await? {
+            true => remark(look, "the conversation is summarised"),
+            false => remark(look, "there is too little to summarise"),
+        })
     });
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The commands about how this sitting is set up.
 
-use ganger_protocol::settings::{Settings, read};
+use ganger_protocol::settings::{Key, Settings, read};
 use ganger_protocol::value::Names;
 use ganger_runtime::{Context, Oversight};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use super::{indented, misused};
 use crate::args::Options;
 use crate::config;
 use crate::error::{Error, Result};
-use crate::flags::Flags;
+use crate::flags::{Flags, as_typed};
 use crate::screen::Tone;
 use crate::screen::table::{Table, plain};
 use crate::screen::text::one_line;
@@ -54,22 +54,19 @@ pub(super) fn hitl(app: &mut App, choice: &str) -> Result<()> {
 
 pub(super) fn config(app: &mut App, _: &str) -> Result<()> {
     let (defaults, look) = (Settings::defaults().to_map(), app.inner_look());
-    let rows = app.settings().to_map().into_iter().map(|(name, value)| {
+    let settings = app.settings();
+    let rows = settings.entries().map(|(key, value)| {
+        let name = key.name();
         let tone = if defaults.get(&name) == Some(&value) { Tone::Faint } else { Tone::Accent };
-        vec![(tone, name), plain(app.prompt.secrets.mask(&shown(&value)))]
+        vec![(tone, name), plain(app.prompt.secrets.mask(&shown(key, &value)))]
     });
     let lines = Table::new(&["setting", "value"], rows).lines(look);
     app.surface.print(indented(lines));
     Ok(())
 }
 
-pub(super) fn shown(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) if items.is_empty() => "none".into(),
-        Value::Array(items) => items.iter().map(shown).collect::<Vec<_>>().join(", "),
-        _ => value.to_string(),
-    }
+pub(super) fn shown(key: &Key, value: &Value) -> String {
+    as_typed(key, value).unwrap_or_else(|| "none".into())
 }
 
 pub(super) fn history(app: &mut App, argument: &str) -> Result<()> {
