@@ -59,7 +59,7 @@ impl SetupError {
     }
 
     pub fn hint(&self) -> Option<&'static str> {
-        use libc::{EACCES, EBUSY, EMFILE, ENOENT, ENOSPC, EPERM};
+        use libc::{EACCES, EBUSY, EMFILE, ENOENT, ENOSPC, EPERM, EROFS};
         match (&self.step, self.cause.raw_os_error()) {
             (_, Some(EMFILE)) => Some("lower --jobs, or raise the hard limit on open files"),
             (Step::Choose, _)
@@ -72,6 +72,9 @@ impl SetupError {
                 "WSL2 or an outer sandbox already holds the one seccomp listener that the \
                  landlock tier needs; use --sandbox namespaces",
             ),
+            (Step::Scratch, Some(EACCES | ENOENT | EROFS)) => {
+                Some("set GANGER_HOME to a folder that you can write")
+            }
             (Step::Allow(_), Some(ENOENT)) => Some("create it, or take it out of allow-write"),
             (Step::Run(_), Some(ENOENT | EACCES)) => Some(
                 "check its name and mode; a program outside the project and PATH needs --allow-read",
@@ -88,9 +91,8 @@ fn how_to_allow_namespaces() -> &'static str {
          apparmor=unconfined --security-opt systempaths=unconfined` and keep GANGER_HOME on a \
          volume; if the container is itself throwaway, --sandbox off also works"
     } else if apparmor.is_ok_and(|value| value.starts_with(b"1")) {
-        "kernel.apparmor_restrict_unprivileged_userns is on: copy sandbox/ganger.apparmor from \
-         ganger's source to /etc/apparmor.d/ganger and run `sudo apparmor_parser -r \
-         /etc/apparmor.d/ganger`"
+        "kernel.apparmor_restrict_unprivileged_userns is on: install the .deb, or follow the first \
+         lines of ganger.apparmor (in the archive's share/ganger, or the source's sandbox folder)"
     } else {
         "the namespaces tier needs Linux 5.15 or later, with the sysctls user.max_user_namespaces \
          and (where it exists) kernel.unprivileged_userns_clone above 0"

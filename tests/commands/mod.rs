@@ -1,6 +1,7 @@
 //! What a user types and sees.
 
 mod doctor;
+mod help;
 mod history;
 mod output;
 mod settings;

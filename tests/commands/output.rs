@@ -27,6 +27,25 @@ fn a_pipe_gets_plain_lines_and_a_closing_table() {
 }
 
 #[test]
+fn a_command_that_fails_is_quoted_where_it_fails_and_in_the_evidence() {
+    let project = project!();
+    let plan = json!({"tasks": [
+        {"id": "bad", "run": "echo out of $((6*7)) >&2; false"},
+        {"id": "after", "run": "true", "needs": "bad"},
+    ]});
+    let run = project.ganger(&["run", &project.outside.write("plan.json", plan.to_string())]);
+    assert_contains!(run.stderr(), "│ out of 42");
+    assert_contains!(project.ganger(&["show"]).stdout(), "│ out of 42");
+    assert_contains!(project.ganger(&["show", "--task", "bad"]).stdout(), "│ out of 42");
+}
+
+#[test]
+fn a_state_folder_that_cannot_be_made_is_refused_with_the_fix() {
+    let project = project!();
+    project.set_env("GANGER_HOME", "/proc/nowhere").exec("true", &[]).refused(&["GANGER_HOME"]);
+}
+
+#[test]
 fn a_terminal_has_a_line_for_each_running_task_and_none_at_the_end() {
     let (project, gate) = (project!(), Gate::closed());
     let steps =

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use crate::commands::*;
@@ -124,7 +124,8 @@ pub(crate) struct WhichRun {
 impl Cli {
     /// Exits for `--help`, and with status 2 for a command line that makes no sense.
     pub(crate) fn read() -> Self {
-        let cli = Self::parse_from(with_review_joined(std::env::args_os()));
+        let cli = Self::try_parse_from(with_review_joined(std::env::args_os()));
+        let cli = cli.unwrap_or_else(|error| with_tip(error).exit());
         let bare = cli.options == Options::default()
             && cli.session == WhichSession::default()
             && !cli.plain;
@@ -148,6 +149,16 @@ impl Cli {
             (None, None) => terminal::run(&self.session, self.plain, &self.options, &here()?).await,
         }
     }
+}
+
+/// Words that are no command of ganger's are often a task, as other agents take one.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let usage = error.get(ContextKind::Usage).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::InvalidSubcommand && usage.contains("-p <TEXT>") {
+        let tip = "a task goes after -p, in quotes: ganger -p 'Fix the failing test'";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 impl Command {

@@ -17,8 +17,8 @@ pub enum StoreError {
     Live(String),
     #[error("there is no run `{0}`; `ganger runs` lists them")]
     NoSuchRun(String),
-    #[error("this project has no runs yet")]
-    NoRuns,
+    #[error("there are no runs in {} yet; -C names another folder", .0.display())]
+    NoRuns(PathBuf),
     #[error("session {0} is open in another ganger; leave it there first")]
     ThreadOpen(String),
     #[error("this project has no session `{0}`; `/sessions` in the terminal lists them")]

@@ -50,7 +50,8 @@ impl Store {
     pub fn find(&self, project: &Path, id: Option<&str>) -> Result<RunDir, StoreError> {
         let here = self.project(project);
         let Some(id) = id else {
-            return here.runs()?.into_iter().rfind(RunDir::has_started).ok_or(StoreError::NoRuns);
+            let latest = here.runs()?.into_iter().rfind(RunDir::has_started);
+            return latest.ok_or_else(|| StoreError::NoRuns(project.into()));
         };
         let plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         let everywhere = [here].into_iter().chain(self.projects()?);

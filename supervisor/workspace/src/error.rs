@@ -20,7 +20,7 @@ pub enum Error {
     Glob { glob: String, why: String },
     #[error("cannot land on the branch `{name}`: {why}")]
     Branch { name: String, why: String },
-    #[error("this run has landed nothing, so there is nothing to undo")]
+    #[error("there is nothing to undo: this run has not landed, or has been taken back already")]
     NothingToUndo,
     #[error("there is no snapshot {0}")]
     NoSuchSnapshot(u64),

@@ -16,6 +16,7 @@ pub(crate) struct Args {
 enum Verb {
     /// Remember a fact
     Save {
+        /// One line
         #[arg(required = true)]
         fact: Vec<String>,
         /// For every project
@@ -26,6 +27,7 @@ enum Verb {
     List,
     /// List the facts that bear on some words, best first
     Search {
+        /// What the facts should be about
         #[arg(required = true)]
         words: Vec<String>,
     },
@@ -34,9 +36,15 @@ enum Verb {
     /// Show who saved, deleted or restored each fact, and when
     Audit,
     /// Bring a deleted fact back
-    Restore { id: i64 },
+    Restore {
+        /// Its id in `ganger memory history`
+        id: i64,
+    },
     /// Stop recalling a fact
-    Delete { id: i64 },
+    Delete {
+        /// Its id in `ganger memory list`
+        id: i64,
+    },
     /// Delete this project's facts
     Clear {
         /// Delete the global ones instead

@@ -1,7 +1,7 @@
 use ganger_protocol::event::{Event, Kind, Mode, RunEnd};
 use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Reason, Verdict};
-use ganger_store::{RunDir, Standing};
+use ganger_store::{RunDir, Standing, StoreError};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -42,7 +42,7 @@ impl Args {
         if self.json {
             screen::print_json(&listed)?;
         } else if listed.is_empty() {
-            screen::note("this project has no runs yet");
+            screen::note(StoreError::NoRuns(here.project.clone()));
         } else {
             let headings = &["run", ">age", "verdict", "work", ">cost", "title"];
             screen::print(

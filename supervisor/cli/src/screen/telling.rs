@@ -21,6 +21,10 @@ pub(crate) fn told(look: Look, margin: &str, event: &Event, output: Output) -> V
     let (headline, more) = said.split_once('\n').unwrap_or((&said, ""));
     let (more, passed) = match &event.kind {
         Kind::Check(run) | Kind::Setup(run) => (run.output.as_str(), run.ok),
+        // A command's output is all the account that it gives of itself.
+        Kind::TaskEnd(end) if end.worker.as_deref() == Some("run") => {
+            (end.text.as_str(), end.stop_reason == Some(StopReason::Stop))
+        }
         _ => (more, false),
     };
     let (count, look) = match output {
