@@ -125,3 +125,11 @@ fn exec_with_json_keeps_standard_output_for_the_events() {
     run.ended("unverified");
     assert_eq!(run.stderr(), "out\n");
 }
+
+#[test]
+fn exec_needs_no_key_for_the_users_usual_model() {
+    let project = project!();
+    project.configure("model = 'deepseek/deepseek-flash'");
+    let script = "echo gateway: ${OPENAI_BASE_URL-none}";
+    assert_eq!(project.ganger(&["exec", "--", "sh", "-c", script]).ok(), "gateway: none\n");
+}

@@ -25,9 +25,15 @@ enum Command {
         trust: bool,
     },
     /// Log in to a remote server, in your browser
-    Login { server: String },
+    Login {
+        /// Its name in mcp.json
+        server: String,
+    },
     /// Forget a server's tokens
-    Logout { server: String },
+    Logout {
+        /// Its name in mcp.json
+        server: String,
+    },
     /// Give agents a browser, through Chrome DevTools MCP
     InitChrome(init_chrome::Args),
     /// Offer the tools and a team to another agent

@@ -18,11 +18,20 @@ enum Verb {
     /// List the skills that this project has (the default)
     List,
     /// Print a skill's instructions and the names of its files
-    Show { name: String },
+    Show {
+        /// Its name in `ganger skill list`
+        name: String,
+    },
     /// Offer a skill again
-    On { name: String },
+    On {
+        /// Its name in `ganger skill list`
+        name: String,
+    },
     /// Stop offering a skill, in every project
-    Off { name: String },
+    Off {
+        /// Its name in `ganger skill list`
+        name: String,
+    },
     /// Check that skills can be loaded
     Validate {
         /// A skill, or a folder of skills [default: all that this project has]

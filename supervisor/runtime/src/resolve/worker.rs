@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ganger_connect::Allowed;
-use ganger_models::{Model, Session};
+use ganger_models::{Model, ModelError, Session};
 use ganger_protocol::agent::{Agent, Gateway};
 use ganger_protocol::plan::{Task, Work};
 use ganger_protocol::settings::Settings;
@@ -82,9 +82,11 @@ impl Resolver {
         walls: &Walls,
     ) -> Result<Vec<Arc<Worker>>, Error> {
         if let Work::Run(command) = &task.work {
-            let models = match self.commands_get_model {
-                true => self.models_if_any(settings.model.as_ref())?,
-                false => Vec::new(),
+            let models = self.commands_get_model.then(|| self.models(settings.model.as_ref()));
+            let models = match models {
+                // Few commands call a model, and its key may be in another project's `.env`.
+                None | Some(Err(ModelError::NoModel | ModelError::NoKey { .. })) => Vec::new(),
+                Some(models) => models?,
             };
             let kind = WorkerKind::Shell(command.clone());
             return Ok(vec![Arc::new(Worker {
