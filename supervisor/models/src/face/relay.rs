@@ -1,11 +1,15 @@
 //! Passes a provider's answer on to an agent, and notes how it really ended.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream, stream};
+use futures_util::{Stream, stream};
 use ganger_protocol::link::Finish;
 use ganger_protocol::value::Wire;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use tokio::time::{Instant, sleep_until};
 
 use crate::Session;
 use crate::call::{Call, Event, MAX_BYTES};
@@ -13,7 +17,9 @@ use crate::fault::{Fault, FaultKind};
 use crate::session::Busy;
 use crate::wire;
 
-/// Events that are already here go out in one write, up to this size.
+/// A write costs several times more than all else that is done for a delta, so a quick stream goes
+/// out in batches. Its end never waits.
+const BETWEEN_WRITES: Duration = Duration::from_millis(2);
 const BATCH_BYTES: usize = 32 << 10;
 
 /// How the latest calls ended: one without tools, and one with.
@@ -120,23 +126,11 @@ struct Outline {
 
 impl Relay {
     pub(super) fn into_stream(self) -> impl Stream<Item = Bytes> + Send {
-        stream::unfold(Some(self), |relay| async move {
-            let mut relay = relay?;
+        stream::unfold(Some((self, Instant::now())), |state| async move {
+            let (mut relay, due) = state?;
             let mut batch = Vec::new();
-            let mut next = relay.call.next().await;
-            while let Some(event) = next {
-                relay.pass(&mut batch, event);
-                // An agent may leave as soon as it has read the ending, so what follows that, the
-                // usage above all, is read first.
-                next = if batch.len() > MAX_BYTES {
-                    None
-                } else if relay.call.draft().ending.is_some() {
-                    relay.call.next().await
-                } else if let Some(ready) = relay.ready(&batch) {
-                    ready
-                } else {
-                    return Some((batch.into(), Some(relay)));
-                };
+            if relay.gather(&mut batch, due).await.is_some() {
+                return Some((batch.into(), Some((relay, Instant::now() + BETWEEN_WRITES))));
             }
             if let Err(fault) = relay.visit.conclude(&relay.call) {
                 // Some agents take a stream that just stops for a finished one.
@@ -148,8 +142,25 @@ impl Relay {
         })
     }
 
-    fn ready(&mut self, batch: &[u8]) -> Option<Option<Event>> {
-        (batch.len() < BATCH_BYTES).then(|| self.call.next().now_or_never())?
+    /// The next event, and those that follow it by the time `due`. `None` if the answer is over.
+    async fn gather(&mut self, batch: &mut Vec<u8>, due: Instant) -> Option<()> {
+        let mut due = pin!(sleep_until(due));
+        let mut event = self.call.next().await?;
+        loop {
+            self.pass(batch, event);
+            event = match self.call.draft().ending {
+                _ if batch.len() > MAX_BYTES => return None,
+                // An agent may leave as soon as it has read the ending, so what follows that, the
+                // usage above all, is read first.
+                Some(_) => self.call.next().await?,
+                None if batch.len() > BATCH_BYTES => return Some(()),
+                None => tokio::select! {
+                    biased;
+                    event = self.call.next() => event?,
+                    () = &mut due => return Some(()),
+                },
+            };
+        }
     }
 
     fn pass(&mut self, batch: &mut Vec<u8>, event: Event) {
