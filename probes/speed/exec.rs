@@ -42,11 +42,11 @@ pub(crate) fn start_up(effort: Effort) {
     let sandbox = |name, program, args, goal| Sandbox { name, program, args, goal };
     let mut sandboxes = vec![
         sandbox("ganger", project.binary(), "exec --", Goal::None),
-        sandbox("bubblewrap", find_program("bwrap").unwrap(), BUBBLEWRAP, Goal::Within(3.0)),
+        sandbox("bubblewrap", find_program("bwrap").unwrap(), BUBBLEWRAP, Goal::Within(2.0)),
     ];
     if Peer::CODEX.is_installed() {
         project.add_peer(Peer::CODEX);
-        sandboxes.push(sandbox("`codex sandbox`", "codex".into(), "sandbox --", Goal::None));
+        sandboxes.push(sandbox("`codex sandbox`", "codex".into(), "sandbox --", Goal::Part(4.0)));
     }
     sandboxes.iter().for_each(|sandbox| sandbox.prove(&project));
 

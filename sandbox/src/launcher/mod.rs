@@ -108,23 +108,18 @@ fn launch(
     let mut watch = Watch::new(&blueprint, tier).during(Step::Scratch)?;
 
     let mut quarters = None;
-    match tier {
-        Tier::Namespaces => {
-            doors.listen_on_ports()?;
-            mounts::build(&blueprint, &mut doors)?;
-        }
-        Tier::Landlock => {
-            let made = quarters.insert(Quarters::make(&mut blueprint).during(Step::Scratch)?);
-            watch.meter(made.temporary()).during(Step::Scratch)?;
-        }
-        Tier::Off => {}
+    if tier == Tier::Landlock {
+        let made = quarters.insert(Quarters::make(&mut blueprint).during(Step::Scratch)?);
+        watch.meter(made.temporary()).during(Step::Scratch)?;
+    }
+    let waiting = Start { tier, blueprint: &blueprint, streams, worker }.fork(alone)?;
+    if tier == Tier::Namespaces {
+        doors.listen_on_ports()?;
+        mounts::build(&blueprint, &mut doors)?;
     }
     chdir(&*blueprint.cwd).during_at(Step::Enter, &blueprint.cwd)?;
     harden(tier).during(Step::Launch)?;
-
-    let start = Start { tier, blueprint: &blueprint, streams, worker };
-    let (program, listener) = start.spawn(alone)?;
-
+    let (program, listener) = waiting.release()?;
     let _ = supervisor.send(&Report::Started, &[]);
 
     let broker = listener.map(|listener| Broker::new(listener, tier, &blueprint, program, &doors));

@@ -11,9 +11,9 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+use nix::unistd::{ForkResult, Pid, chdir, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
-use super::{landlock, seccomp};
+use super::{harden, landlock, seccomp};
 use crate::blueprint::{Blueprint, Entry};
 use crate::channel::Channel;
 use crate::error::During;
@@ -31,30 +31,45 @@ pub(super) struct Start<'a> {
     pub worker: fn() -> ExitCode,
 }
 
-impl Start<'_> {
+/// The child, while it waits for its files to be in place.
+pub(super) struct Waiting {
+    pid: Pid,
+    channel: Channel,
+}
+
+impl Waiting {
     /// Returns once the program runs, with its seccomp listener if it has one.
-    pub(super) fn spawn(self, alone: OneThread) -> Result<(Pid, Option<OwnedFd>), SetupError> {
+    pub(super) fn release(self) -> Result<(Pid, Option<OwnedFd>), SetupError> {
+        // A child that has already failed has left its reason.
+        let _ = self.channel.send(&true, &[]);
+        // The child's end closes when it has become the program.
+        let mut listener = None;
+        while let Some((failure, mut fds)) =
+            self.channel.receive::<Option<SetupError>>().during(Step::Launch)?
+        {
+            if let Some(error) = failure {
+                let _ = waitpid(self.pid, None);
+                return Err(error);
+            }
+            listener = fds.pop();
+        }
+        Ok((self.pid, listener))
+    }
+}
+
+impl Start<'_> {
+    /// The kernel is slow to take in a filter, so the child sees to that while the keeper mounts.
+    pub(super) fn fork(self, alone: OneThread) -> Result<Waiting, SetupError> {
         let (near, far) = Channel::pair().during(Step::Launch)?;
         let ForkResult::Parent { child } = alone.fork().during(Step::Launch)? else {
+            drop(near);
             let Err(error) = self.become_program(&alone, &far);
             let _ = far.send(&Some(error), &[]);
             process::exit(1)
         };
         // Out of the supervisor's group, so that a kill of that group leaves the keeper to clean up.
         let _ = setsid();
-        drop((far, self));
-        // The child's end closes when it has become the program.
-        let mut listener = None;
-        while let Some((failure, mut fds)) =
-            near.receive::<Option<SetupError>>().during(Step::Launch)?
-        {
-            if let Some(error) = failure {
-                let _ = waitpid(child, None);
-                return Err(error);
-            }
-            listener = fds.pop();
-        }
-        Ok((child, listener))
+        Ok(Waiting { pid: child, channel: near })
     }
 
     fn become_program(
@@ -62,15 +77,20 @@ impl Start<'_> {
         alone: &OneThread,
         keeper: &Channel,
     ) -> Result<Infallible, SetupError> {
-        self.settle_in().during(Step::Launch)?;
+        let (tier, cwd) = (self.tier, &self.blueprint.cwd);
+        harden(tier).and_then(|()| self.settle_in()).during(Step::Launch)?;
         alone.set_variables(&self.blueprint.env);
-        if self.tier != Tier::Off {
-            landlock::restrict(self.tier, self.blueprint).during(Step::Landlock)?;
-            if let Some(listener) =
-                seccomp::install(self.tier, self.blueprint).during(Step::Seccomp)?
-            {
-                keeper.send(&None::<SetupError>, &[listener.as_fd()]).during(Step::Seccomp)?;
-            }
+        if tier != Tier::Off
+            && let Some(listener) = seccomp::install(tier, self.blueprint).during(Step::Seccomp)?
+        {
+            keeper.send(&None::<SetupError>, &[listener.as_fd()]).during(Step::Seccomp)?;
+        }
+        let released = keeper.receive::<bool>().during(Step::Launch)?;
+        released.ok_or(io::ErrorKind::UnexpectedEof).during(Step::Launch)?;
+        // The keeper's move to the new root has taken this process along, but for its folder.
+        chdir(&**cwd).during_at(Step::Enter, cwd)?;
+        if tier != Tier::Off {
+            landlock::restrict(tier, self.blueprint).during(Step::Landlock)?;
         }
         // Only now: all descriptors that the user has in transit count against a sender's limit.
         self.limit_resources().during(Step::Launch)?;

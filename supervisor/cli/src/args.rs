@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
+use ganger_runtime::Runtime;
 
 use crate::commands::*;
 use crate::error::Result;
@@ -141,8 +142,8 @@ impl Cli {
         Self::command().error(kind, fault).exit()
     }
 
-    pub(crate) async fn run(self) -> Result<u8> {
-        let here = || Here::find(self.project.as_deref());
+    pub(crate) async fn run(self, runtime: Result<Runtime>) -> Result<u8> {
+        let here = || Here::find(runtime?, self.project.as_deref());
         match (self.command, self.prompt) {
             (Some(command), _) => command.run(here).await,
             (None, Some(prompt)) => ask::run(&prompt, &self.session, &self.options, &here()?).await,
@@ -162,7 +163,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 }
 
 impl Command {
-    async fn run(self, here: impl Fn() -> Result<Here>) -> Result<u8> {
+    async fn run(self, here: impl FnOnce() -> Result<Here>) -> Result<u8> {
         match self {
             Self::Plan(args) => args.run(&here()?).await,
             Self::Team(args) => args.run(&here()?).await,

@@ -34,7 +34,6 @@ pub(crate) async fn order(order: Order, options: &Options, here: &Here) -> Resul
 }
 
 pub(crate) async fn start(order: Order, options: &Options, here: &Here) -> Result<Ended> {
-    here.runtime.warm_up();
     let context = match &order {
         Order::Run { plan, .. } => config::context(here, options, &plan.settings)?,
         _ => config::context(here, options, &Settings::default())?,

@@ -22,12 +22,12 @@ pub(crate) struct Here {
 }
 
 impl Here {
-    pub(crate) fn find(project: Option<&Path>) -> Result<Self> {
-        let cwd = env::current_dir().map_err(Error::at("the working directory"))?;
+    pub(crate) fn find(runtime: Runtime, project: Option<&Path>) -> Result<Self> {
+        let cwd = cwd()?;
         let named = project.unwrap_or(&cwd);
         // With `/.`, a file is refused as no folder.
         let project = named.join(".").canonicalize().map_err(Error::at(named.display()))?;
-        Ok(Self { runtime: Runtime::new(host(&cwd)?), project, cwd })
+        Ok(Self { runtime, project, cwd })
     }
 
     pub(crate) fn host(&self) -> &Host {
@@ -52,7 +52,13 @@ pub(crate) fn start_of(run: &RunDir) -> Result<(RunStart, Timestamp)> {
     }
 }
 
-fn host(cwd: &Path) -> Result<Host> {
+fn cwd() -> Result<PathBuf> {
+    env::current_dir().map_err(Error::at("the working directory"))
+}
+
+/// For this user and this environment.
+pub(crate) fn runtime() -> Result<Runtime> {
+    let cwd = cwd()?;
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
@@ -67,11 +73,11 @@ fn host(cwd: &Path) -> Result<Host> {
         let named = env.get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         named.unwrap_or_else(|| home.join(usual)).join("ganger")
     };
-    Ok(Host {
+    Ok(Runtime::new(Host {
         binary: env::current_exe().map_err(Error::at("cannot find ganger's own binary"))?,
         state: folder("XDG_STATE_HOME", ".local/state"),
         config: folder("XDG_CONFIG_HOME", ".config"),
         home,
         env,
-    })
+    }))
 }

@@ -20,11 +20,13 @@ mod watch;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use ganger_runtime::Runtime;
+
 use crate::args::Cli;
 use crate::error::{Error, Result};
 
 pub fn main() -> ExitCode {
-    let status = run(Cli::read()).unwrap_or_else(|error| {
+    let status = run().unwrap_or_else(|error| {
         if !error.message.is_empty() {
             screen::error(&error.message);
         }
@@ -33,10 +35,14 @@ pub fn main() -> ExitCode {
     status.into()
 }
 
-fn run(cli: Cli) -> Result<u8> {
+fn run() -> Result<u8> {
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let tokio = tokio.map_err(Error::at("cannot start"))?;
-    let status = tokio.block_on(cli.run());
+    let status = tokio.block_on(async {
+        // This second start of the binary takes as long as all else that comes before a sandbox.
+        let runtime = here::runtime().inspect(Runtime::warm_up);
+        Cli::read().run(runtime).await
+    });
     // A name lookup that hangs must not keep the process.
     tokio.shutdown_timeout(Duration::from_secs(1));
     status

@@ -68,7 +68,9 @@ impl Workspace {
     pub fn tidy(&self) {
         self.tidy_views();
         self.throw_away(&self.scratch());
-        let _ = fs::remove_dir(&self.options.dir);
+        if fs::read_dir(&self.options.dir).is_ok_and(|mut entries| entries.next().is_none()) {
+            self.throw_away(&self.options.dir);
+        }
     }
 
     /// The folder's name is free at once, and its files are deleted in the background.
