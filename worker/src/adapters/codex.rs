@@ -94,6 +94,8 @@ fn unattended(setup: &Setup) -> Value {
             "enable_request_compression": false,
             "image_generation": false,
             "plugins": setup.agent.inherited.extensions,
+            // It would be of a login shell too.
+            "shell_snapshot": false,
             "unbounded_connection_retries": false,
         },
     })
