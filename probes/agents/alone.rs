@@ -68,7 +68,7 @@ fn request(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}).to_string()
 }
 
-/// Its retries and its traffic to other hosts are off, as under ganger.
+/// As under ganger, it saves its session, and its retries and its traffic to other hosts are off.
 fn configured(peer: Peer, project: &Project, model: &Model) -> Command {
     let (url, home) = (model.url(), &project.home);
     let mut command = project.program(peer.program);
@@ -83,17 +83,17 @@ fn configured(peer: Peer, project: &Project, model: &Model) -> Command {
                 ".pi/agent/settings.json",
                 r#"{"retry": {"enabled": false, "provider": {"maxRetries": 0}}}"#,
             );
-            "--offline --no-session --no-extensions --model local/scripted --mode json -p"
+            "--offline --no-extensions --model local/scripted --mode json -p"
         }
         "codex" => {
             let config = format!(
                 "model = 'scripted'\nmodel_provider = 'local'\nallow_login_shell = false\n\
-                 [features]\nplugins = false\nunbounded_connection_retries = false\n\
+                 [analytics]\nenabled = false\n[features]\napps = false\nplugins = false\nunbounded_connection_retries = false\n\
                  [model_providers.local]\nname = 'local'\nbase_url = '{url}'\n\
                  env_key = 'GANGER_API_KEY'\nrequest_max_retries = 0\nstream_max_retries = 0\n"
             );
             home.write(".codex/config.toml", config);
-            "exec --json --ephemeral -s danger-full-access -"
+            "exec --json -s danger-full-access -"
         }
         "claude" => {
             command
@@ -102,8 +102,8 @@ fn configured(peer: Peer, project: &Project, model: &Model) -> Command {
             command
                 .env("CLAUDE_CODE_MAX_RETRIES", "0")
                 .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-            "-p --output-format stream-json --verbose --no-session-persistence --model scripted \
-             --permission-mode manual --allowedTools Bash"
+            "-p --output-format stream-json --verbose --model scripted \
+             --permission-mode bypassPermissions"
         }
         _ => {
             let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY}, "models": {"scripted": {}}});

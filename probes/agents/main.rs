@@ -5,7 +5,8 @@
 //! ```
 //!
 //! With no part named it runs all but `record`, which rewrites `tests/agents/traces`. It needs
-//! Node 22, npm and bubblewrap, and fails on a false success, a survivor or a missed limit.
+//! Node 22, npm and bubblewrap, and fails on a false success, a survivor or a missed limit. Under
+//! root the agents run as `nobody`, who must be able to read Node and `PEERS_DIR`.
 
 #![expect(clippy::print_stdout, reason = "a probe's result is what it prints")]
 
@@ -49,7 +50,8 @@ fn main() -> ExitCode {
 
 /// A fresh project whose model gives these steps, and then `last` for ever, to the peer.
 fn stage(peer: Peer, steps: Vec<Reply>, last: Reply) -> (Project, Model) {
-    let project = project!();
+    // claude lets only a plain user work unattended.
+    let project = project!().as_user(User::Plain);
     let model = project.model(move |request| match request.tools.is_empty() {
         true => say("A side call."),
         false => steps.get(request.turn).unwrap_or(&last).clone(),
