@@ -112,3 +112,15 @@ fn the_model_gets_the_results_of_many_reads_in_the_order_of_its_calls() {
     let told = request.results().into_iter().map(|text| &text.lines().next().unwrap()[2..]);
     assert_eq!(Vec::from_iter(told), names);
 }
+
+#[test]
+fn the_end_of_a_very_long_file_can_be_read_and_edited() {
+    let project = project!();
+    project.sh("yes \"$(printf %0999d 0)\" | head -n 34000 > long; echo last >> long");
+    let end = call("read_file", json!({"path": "long", "offset": 34_001}));
+
+    let [end, edited] = results(&project, [end, edit("long", "last", "final")]);
+
+    assert_eq!(output(&end), "34001\tlast\n");
+    assert_contains!(output(&edited), "line 34001");
+}

@@ -8,12 +8,12 @@ use crate::error::{Result, step};
 use crate::handles::{ChangeSet, Tree};
 use crate::node::{Entry, Key, Kind, Node};
 use crate::project::relative;
+use crate::store::MERGEABLE;
 use crate::text::{Edit, edits, lines};
 use crate::workspace::Workspace;
 
-/// A larger file is named, as git names a binary one, but its content is left out.
-const LARGEST: u64 = 128 << 20;
-/// So are all files once a patch, or what it adds to the project, is this large.
+/// A file too large to merge is named, as git names a binary one, but its content is left out. So
+/// are all files once a patch, or what it adds to the project, is this large.
 const MOST: u64 = 512 << 20;
 const CONTEXT_LINES: usize = 3;
 const LINK: u32 = 0o120_000;
@@ -46,7 +46,7 @@ impl Workspace {
             if self.how(entry)?.is_none() {
                 continue;
             }
-            let side = |node| self.side(path, node, room.min(LARGEST));
+            let side = |node| self.side(path, node, room.min(MERGEABLE));
             let (old, new) = (side(&entry.before)?, side(&entry.after)?);
             let [had, has] = [&old, &new]
                 .map(|side| side.iter().flat_map(|it| &it.content).map(Vec::len).sum::<usize>());

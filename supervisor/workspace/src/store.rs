@@ -17,7 +17,7 @@ use crate::record::{Record, State};
 use crate::workspace::lock;
 
 /// Larger files are neither merged as text nor copied to serve as a base.
-pub(crate) const MERGEABLE: u64 = 16 << 20;
+pub(crate) const MERGEABLE: u64 = 128 << 20;
 
 /// How a file gets into the store.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

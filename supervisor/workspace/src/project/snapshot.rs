@@ -27,9 +27,11 @@ use crate::folder::Meta;
 use crate::git;
 use crate::handles::Id;
 use crate::node::Node;
-use crate::store::{MERGEABLE, Store};
+use crate::store::Store;
 
 const DELAY: Duration = Duration::from_millis(25);
+/// A larger file is not copied on the mere chance that it will change.
+pub(crate) const LARGEST_COPY: u64 = 16 << 20;
 const PACK_LIMIT: u64 = 256 << 20;
 
 #[derive(Debug)]
@@ -220,13 +222,13 @@ impl Packer<'_> {
 
     fn pack(&mut self, path: &Path, meta: &Meta) -> io::Result<Option<String>> {
         let offset = self.pack.stream_position()?;
-        let fits = meta.size <= MERGEABLE && offset + meta.size <= PACK_LIMIT;
+        let fits = meta.size <= LARGEST_COPY && offset + meta.size <= PACK_LIMIT;
         if meta.kind != FileType::RegularFile || !fits || super::secrets::is_within_secret(path) {
             return Ok(None);
         }
         let mut file = self.project.file(path)?;
         let mut bytes = Vec::new();
-        (&mut file).take(MERGEABLE).read_to_end(&mut bytes)?;
+        (&mut file).take(LARGEST_COPY).read_to_end(&mut bytes)?;
         if self.is_too_new(&Meta::of(&file)?) {
             return Ok(None);
         }

@@ -127,6 +127,32 @@ fn edits_made_while_a_view_is_open_merge_with_its_changes() {
 }
 
 #[test]
+fn a_large_file_that_both_sides_edit_merges_and_has_a_patch_after_it_has_landed() {
+    let rig = Rig::new(Tier::Off, "{ seq 9; yes a line | head -c 17M; } > log");
+    let workspace = rig.open("run");
+    let tree = workspace.work(BARE, "sed -i 1d log").tree();
+    rig.sh("sed -i 5d log");
+    assert_eq!(workspace.landed(tree).merged, ["log"]);
+    assert_eq!(rig.sh("head -4 log"), "2\n3\n4\n6\n");
+    let patch = workspace.diff_tree(&tree).unwrap();
+    assert!(patch.ends_with(b"@@ -1,4 +1,3 @@\n-1\n 2\n 3\n 4\n"));
+}
+
+#[test]
+fn a_change_of_enough_files_for_threads_lands_and_is_undone() {
+    let furnish = "for n in $(seq 20); do mkdir -p old/$n; seq $n | tee $n > old/$n/file; done";
+    for rig in each_kind(furnish) {
+        let (workspace, before) = (rig.open("run"), rig.files());
+        let tree = workspace.work(BARE, "sed -i 1d [0-9]*; cp -r old new; rm -r old").tree();
+        let after = workspace.look(tree, LIST);
+        workspace.landed(tree);
+        assert_eq!(rig.files(), after);
+        workspace.undo().unwrap();
+        assert_eq!(rig.files(), before);
+    }
+}
+
+#[test]
 fn ignored_files_never_conflict_and_the_users_stay() {
     for rig in each_kind("echo out > .gitignore; mkdir out; echo old | tee out/a > out/b") {
         let workspace = rig.open("run");

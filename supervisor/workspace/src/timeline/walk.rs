@@ -18,7 +18,8 @@ use crate::folder::{Folder, Meta, Signature};
 use crate::node::{Delta, Entry, Key, Kind, Node};
 use crate::parallel;
 use crate::project::secrets::is_within_secret;
-use crate::store::{Keep, MERGEABLE};
+use crate::project::snapshot::LARGEST_COPY;
+use crate::store::Keep;
 use crate::workspace::{Workspace, lock};
 
 /// Past this much content, files are only recognised.
@@ -144,7 +145,8 @@ impl Walk<'_> {
     fn keep(&self, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<Node> {
         let unsaved = Node::Unsaved { size: meta.size, modified: meta.modified };
         let take_room = || self.room.try_update(Relaxed, Relaxed, |it| it.checked_sub(meta.size));
-        if meta.kind == FileType::RegularFile && (meta.size > MERGEABLE || take_room().is_err()) {
+        if meta.kind == FileType::RegularFile && (meta.size > LARGEST_COPY || take_room().is_err())
+        {
             return Ok(unsaved);
         }
         match self.workspace.store.keep(folder, name, meta, Keep::Copy) {
