@@ -37,11 +37,10 @@ impl App {
         self.stoppable_errand("running", async move {
             let mut printed = String::new();
             let show = |line: &str| {
-                if printed.len() < SHOWN_BYTES {
-                    printed += line;
-                    let shown = quote(look, "  ", &text::tail(line, 1).concat());
-                    post.send(News::Lines(vec![shown])).ok();
-                }
+                printed += line;
+                let shown = quote(look, "  ", &text::tail(line, 1).concat());
+                post.send(News::Lines(vec![shown])).ok();
+                printed.len() < SHOWN_BYTES
             };
             let mut reading = Box::pin(read_lines(output, show));
             let status = tokio::select! {
@@ -79,12 +78,16 @@ fn start(mut command: Command) -> io::Result<(ProcessGroup, Child, pipe::Receive
     Ok((group, child, pipe::Receiver::from_owned_fd(reader.into())?))
 }
 
-async fn read_lines(output: pipe::Receiver, mut each: impl FnMut(&str)) {
+/// Once `each` wants no more, the rest is only drained.
+async fn read_lines(output: pipe::Receiver, mut each: impl FnMut(&str) -> bool) {
     let (mut output, mut line) = (BufReader::new(output), Vec::new());
     while output.fill_buf().await.is_ok_and(|waiting| !waiting.is_empty()) {
         // A question may not end its line.
         timeout(QUESTION, (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line)).await.ok();
-        each(&String::from_utf8_lossy(&line));
+        if !each(&String::from_utf8_lossy(&line)) {
+            break;
+        }
         line.clear();
     }
+    tokio::io::copy_buf(&mut output, &mut tokio::io::sink()).await.ok();
 }
