@@ -5,6 +5,7 @@ mod browser;
 mod client;
 mod following;
 mod mcp;
+mod mcp_client;
 mod page;
 mod sdk;
 mod tasks;
