@@ -34,6 +34,22 @@ fn a_shell_command_runs_outside_the_sandbox_and_joins_the_conversation() {
 }
 
 #[test]
+fn a_shell_command_reads_what_is_entered_and_the_rest_was_typed_ahead() {
+    let project = project!();
+    let model = project.agent([say("REPLY")]);
+    let terminal = open(&project, &[]);
+    terminal.enter("!printf NAME-$((6*7)); cat > name; exit 3").shows("NAME-42");
+    terminal.enter("Ada").press("\x04").shows("exit status: 3");
+    assert_eq!(project.read("name"), "Ada\n");
+
+    terminal.enter("!echo BUSY-$((6*7)); until test -e done; do sleep 0.05; done").shows("BUSY-42");
+    terminal.enter(PROMPT).enter("").press("TYPED").shows("TYPED");
+    project.write("done", "");
+    terminal.shows("REPLY");
+    assert!(model.last(Role::Worker).heard(PROMPT) && !model.last(Role::Worker).heard("Ada"));
+}
+
+#[test]
 fn a_snapshot_brings_files_back() {
     let project = project!();
     let terminal = open(&project, &[]);
