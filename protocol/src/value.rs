@@ -1,11 +1,14 @@
 //! The values that settings take. Each reads the same from a flag, a variable and a file.
 
+mod choices;
+
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use self::choices::{Oversight, Review, SandboxChoice, Tier, Wire};
 
 /// How a setting is written on a command line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -232,95 +235,6 @@ impl SettingValue for Schema {
             Self::File(path) => path.to_string_lossy().into(),
             Self::Inline(schema) => schema.clone(),
         }
-    }
-}
-
-/// Declares a setting that is one of a few words.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal $(| $alias:literal)*,)+ }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[cfg_attr(test, derive(schemars::JsonSchema))]
-        pub enum $name {
-            $($(#[$about])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl SettingValue for $name {
-            const SHAPE: Shape = Shape::One("CHOICE");
-
-            fn read(value: &Value) -> Result<Self, String> {
-                parse(value, &format!("one of {}", [$($word),+].join(", ")), |text| match text {
-                    $($word $(| $alias)* => Some(Self::$variant),)+
-                    _ => None,
-                })
-            }
-
-            fn write(&self) -> Value {
-                self.to_string().into()
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $word,)+ })
-            }
-        }
-    };
-}
-
-words! {
-    /// The format of a model API.
-    Wire {
-        /// OpenAI chat completions.
-        Chat = "chat",
-        /// Anthropic Messages.
-        Messages = "messages",
-        /// OpenAI Responses.
-        Responses = "responses",
-    }
-}
-
-words! {
-    /// When a model reviews an agent's changes.
-    Review {
-        /// Where no check of the user's proved them.
-        Auto = "auto",
-        Always = "always" | "true",
-        Never = "never" | "false" | "off",
-    }
-}
-
-words! {
-    /// Which steps need an approval.
-    #[derive(Default)]
-    Oversight {
-        /// What would leave the sandbox.
-        #[default]
-        Auto = "auto",
-        /// Each write and command too.
-        Always = "always" | "on" | "true",
-        /// Nobody is asked, so what would leave the sandbox is denied.
-        Never = "never" | "off" | "false",
-    }
-}
-
-words! {
-    /// The sandbox that the user asks for.
-    SandboxChoice {
-        /// The strongest tier that works here. Never `Off`.
-        Auto = "auto",
-        Namespaces = "namespaces",
-        Landlock = "landlock",
-        Off = "off" | "false",
-    }
-}
-
-words! {
-    /// The sandbox that a run has.
-    Tier {
-        Namespaces = "namespaces",
-        Landlock = "landlock",
-        Off = "off",
     }
 }
 
