@@ -27,6 +27,20 @@ pub fn call(call: &ToolStart) -> String {
     }
 }
 
+/// Names the first few of many things: `a, b, c, d, e and 7 more`.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    first_of(names, 5)
+}
+
+/// Like [`some_of`], for about this many. One more takes less room than saying so.
+pub fn first_of(names: &[impl AsRef<str>], few: usize) -> String {
+    let names = Vec::from_iter(names.iter().map(AsRef::as_ref));
+    match names.split_at_checked(few) {
+        Some((first, rest @ [_, _, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         0..10 => format!("{:.1}s", duration.as_secs_f64()),

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use ganger_protocol::plan::{Task, TaskId};
+use ganger_protocol::wording::some_of;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-
-use crate::some_of;
 
 pub const MAX_TASKS: usize = 100_000;
 

@@ -6,9 +6,8 @@
 use ganger_protocol::link::End;
 use ganger_protocol::value::Review;
 use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
+use ganger_protocol::wording::some_of;
 use serde::{Deserialize, Serialize};
-
-use crate::some_of;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

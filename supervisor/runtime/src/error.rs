@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
 use ganger_engine::graph::GraphError;
-use ganger_engine::some_of;
 use ganger_models::ModelError;
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::verdict::{Judgement, Reason};
+use ganger_protocol::wording::some_of;
 use ganger_sandbox::SetupError;
 use ganger_store::StoreError;
 

@@ -2,11 +2,11 @@
 
 use ganger_context::conventions;
 use ganger_context::excerpt::clip;
-use ganger_engine::some_of;
 use ganger_protocol::event::{Kind, RunEnd};
 use ganger_protocol::plan::Work;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
+use ganger_protocol::wording::some_of;
 use ganger_store::Standing;
 use ganger_workspace::{Landed, Landing, Summary, Tree};
 

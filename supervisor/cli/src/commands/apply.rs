@@ -4,7 +4,7 @@ use ganger_runtime::Applied;
 use crate::args::WhichRun;
 use crate::error::{Error, Result, status};
 use crate::here::Here;
-use crate::screen::{self, text::some_of};
+use crate::screen::{self, text::first_of};
 
 const LISTED_PATHS: usize = 20;
 
@@ -39,7 +39,7 @@ pub(super) fn report(done: &str, applied: &Applied) -> Result<u8> {
 }
 
 pub(crate) fn remarks(done: &str, applied: &Applied) -> Vec<String> {
-    let paths = match some_of(&applied.paths, LISTED_PATHS) {
+    let paths = match first_of(&applied.paths, LISTED_PATHS) {
         paths if paths.is_empty() => "no file had to change".to_owned(),
         paths => format!("{done}: {paths}"),
     };

@@ -88,7 +88,7 @@ impl Args {
         }
         Err(Error::refused(format_args!(
             "the run has no task `{task}`, only {}",
-            text::some_of(&ids, 20)
+            text::first_of(&ids, 20)
         )))
     }
 

@@ -87,7 +87,7 @@ impl Progress {
             let label = self.label(&Origin { task: Some(task.id.clone()), ..Origin::default() });
             let (Work::Prompt(work) | Work::Run(work)) = &task.work;
             let needs: Vec<_> = task.needs.iter().map(ToString::to_string).collect();
-            let after = match text::some_of(&needs, 3) {
+            let after = match text::first_of(&needs, 3) {
                 needs if needs.is_empty() => needs,
                 needs => self.look.paint(Tone::Faint, format!("after {needs}: ")),
             };

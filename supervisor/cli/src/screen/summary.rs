@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::table::{Cell, Table, plain};
 use super::telling::quote;
-use super::text::{self, plural, some_of};
+use super::text::{self, first_of, plural};
 use super::{Look, Tone};
 
 const LISTED_TASKS: usize = 40;
@@ -74,7 +74,7 @@ impl Summary {
             [(changes, &end.changed), ("ignored", &end.ignored), ("left behind", &end.left_behind)]
         {
             lines.extend(
-                (!paths.is_empty()).then(|| fact(look, label, &some_of(paths, LISTED_PATHS))),
+                (!paths.is_empty()).then(|| fact(look, label, &first_of(paths, LISTED_PATHS))),
             );
         }
         lines.extend(self.refusals(look));
@@ -128,7 +128,7 @@ impl Summary {
             plain(end.judgement.reason),
             plain(used.map(|usage| text::tokens(usage.tokens())).unwrap_or_default()),
             plain(text::known_cost(&end.usage)),
-            plain(some_of(&end.changed, 3)),
+            plain(first_of(&end.changed, 3)),
         ]
     }
 }

@@ -35,14 +35,6 @@ pub(crate) fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few items, and how many more there are.
-pub(crate) fn some_of(items: &[String], few: usize) -> String {
-    match items.split_at_checked(few) {
-        Some((first, rest @ [_, _, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
-}
-
 pub(crate) fn age(age: Duration) -> String {
     match age.as_secs() {
         seconds @ 0..60 => format!("{seconds}s"),

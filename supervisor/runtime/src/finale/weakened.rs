@@ -2,10 +2,10 @@
 
 use ganger_context::brief::{self, Exhibit};
 use ganger_engine::conclusion::Finale;
-use ganger_engine::some_of;
 use ganger_engine::verdict::{Author, Opinion};
 use ganger_protocol::event::{Kind, Origin};
 use ganger_protocol::plan::Work;
+use ganger_protocol::wording::some_of;
 
 use super::{Check, first_failure, users_check};
 use crate::board::{Board, Card};

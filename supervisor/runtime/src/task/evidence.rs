@@ -1,12 +1,12 @@
 //! Gathers the evidence that the verdict function asks for.
 
 use ganger_context::brief::{self, Exhibit};
-use ganger_engine::some_of;
 use ganger_engine::verdict::{Evidence, Opinion, Ruling, Trial, judge};
 use ganger_protocol::event::Kind;
 use ganger_protocol::plan::Work;
 use ganger_protocol::value::Review;
 use ganger_protocol::verdict::{Judgement, StopReason};
+use ganger_protocol::wording::some_of;
 use ganger_workspace::Summary;
 use serde_json::Value;
 

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ganger_context::brief;
 use ganger_context::trail::Trail;
 use ganger_engine::course::{Course, Doer, Next};
-use ganger_engine::some_of;
 use ganger_models::Entry;
 use ganger_protocol::event::{Origin, TaskEnd};
 use ganger_protocol::plan::Work;
 use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
+use ganger_protocol::wording::some_of;
 use ganger_workspace::{ChangeSet, Merge, Summary};
 use tokio::sync::MutexGuard;
 

@@ -1,7 +1,7 @@
 //! What a thread's turns did to the project's files, and taking that back.
 
-use ganger_engine::some_of;
 use ganger_protocol::value::Tier;
+use ganger_protocol::wording::some_of;
 use ganger_store::{RunDir, Standing};
 use ganger_workspace::{Options, Snapshot, Timeline, Workspace};
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ganger_context::excerpt::clip;
-use ganger_engine::some_of;
 use ganger_models::{Entry, Transcript};
 use ganger_protocol::event::{Event, Kind, RunEnd};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::verdict::Judgement;
+use ganger_protocol::wording::some_of;
 use ganger_store::StoreError;
 
 use super::log::{Note, said};

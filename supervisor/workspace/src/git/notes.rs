@@ -1,7 +1,8 @@
 //! What the user has to be told about git after a landing.
 
-use std::borrow::Borrow;
 use std::io;
+
+use ganger_protocol::wording::some_of;
 
 use super::Moves;
 use crate::diff::object_id;
@@ -32,7 +33,8 @@ pub(super) fn set_aside(prefix: &str) -> String {
 pub(super) fn deleted_branches(moves: &Moves) -> Option<String> {
     let deleted = moves.refs.iter().filter(|(_, [_, new])| new.is_none());
     let names = Vec::from_iter(deleted.filter_map(|(name, _)| name.strip_prefix("refs/heads/")));
-    list(&names).map(|names| format!("The run deleted the branch {names}; {WAY_BACK}."))
+    (!names.is_empty())
+        .then(|| format!("The run deleted the branch {}; {WAY_BACK}.", some_of(&names)))
 }
 
 /// On the user's uncommitted work that `delta` removes, as `git stash` and `git checkout .` do:
@@ -58,16 +60,6 @@ pub(crate) fn discarded_edits(workspace: &Workspace, delta: &Delta) -> Option<St
         };
         paths.extend(is_as_committed.then(|| project.shown(path)));
     }
-    list(&paths)
-        .map(|paths| format!("The run removed your uncommitted work in {paths}; {WAY_BACK}."))
-}
-
-/// The first few names, if there are any.
-fn list(names: &[impl Borrow<str>]) -> Option<String> {
-    const FEW: usize = 5;
-    match names.len() {
-        0 => None,
-        1..=FEW => Some(names.join(", ")),
-        all => Some(format!("{} and {} more", names[..FEW].join(", "), all - FEW)),
-    }
+    let named = (!paths.is_empty()).then(|| some_of(&paths))?;
+    Some(format!("The run removed your uncommitted work in {named}; {WAY_BACK}."))
 }

@@ -124,7 +124,7 @@ impl State {
 impl Row {
     fn waiting(task: &Task) -> Self {
         let needs: Vec<_> = task.needs.iter().map(ToString::to_string).collect();
-        let after = (!needs.is_empty()).then(|| format!("after {}", text::some_of(&needs, 3)));
+        let after = (!needs.is_empty()).then(|| format!("after {}", text::first_of(&needs, 3)));
         Self {
             id: task.id.clone(),
             state: State::Waiting,

@@ -10,7 +10,7 @@ use super::wrap::hanging;
 use super::{calls, markdown};
 use crate::screen::progress::{Detail, Progress};
 use crate::screen::summary::{Summary, fact, whereabouts};
-use crate::screen::text::{self, some_of};
+use crate::screen::text::{self, first_of};
 use crate::screen::{Look, Tone};
 
 const THOUGHT_LINES: usize = 3;
@@ -203,7 +203,7 @@ impl Story {
             );
             let label = &whereabouts(end, "changed");
             lines.extend(
-                (!end.changed.is_empty()).then(|| fact(look, label, &some_of(&end.changed, 8))),
+                (!end.changed.is_empty()).then(|| fact(look, label, &first_of(&end.changed, 8))),
             );
             lines.extend(self.summary.refusals(look));
             lines.extend(end.hints.iter().map(|hint| fact(look, "hint", hint)));
