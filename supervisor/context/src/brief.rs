@@ -3,12 +3,12 @@
 use std::fmt::{Display, Write};
 
 use ganger_protocol::event::TaskEnd;
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::{Task, TaskId, Work};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Schema;
 use ganger_protocol::verdict::{Judgement, Reason};
 
-use crate::excerpt::clip;
 use crate::trail::Trail;
 
 const MAX_ANSWER: usize = 16 << 10;

@@ -2,7 +2,6 @@
 
 pub mod brief;
 pub mod conventions;
-pub mod excerpt;
 pub mod fence;
 pub mod forms;
 pub mod memory;

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use ganger_protocol::event::Kind;
-
-use crate::excerpt::clip;
+use ganger_protocol::excerpt::clip;
 
 /// The newest calls say most about the state that the work was left in.
 const KEPT: usize = 100;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ganger_context::excerpt::clip;
+use ganger_protocol::excerpt::clip;
 use ganger_runtime::pipeline::{Effect, Offer, ToolSpec};
 use rmcp::model::{JsonObject, ServerCapabilities, Tool};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ganger_context::excerpt::Excerpt;
+use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::value::SandboxChoice;
 use ganger_runtime::Runtime;
 use ganger_sandbox::{Confined, Limits, Spec, Stdio, View};

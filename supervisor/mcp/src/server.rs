@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use ganger_context::excerpt::clip;
 use ganger_context::secrets::Secrets;
+use ganger_protocol::excerpt::clip;
 use ganger_runtime::Runtime;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ganger_context::brief::Assignment;
-use ganger_context::excerpt::clip;
 use ganger_engine::conclusion::Ended;
 use ganger_engine::verdict::Author;
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::{TaskId, Work};
 
 use crate::Error;

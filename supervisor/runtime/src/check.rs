@@ -1,9 +1,9 @@
 //! Commands that the supervisor runs for itself, each in a fresh sandbox.
 
-use ganger_context::excerpt::clip;
 use ganger_context::trail::Trail;
 use ganger_engine::verdict::Trial;
 use ganger_protocol::event::{CommandRun, Kind, Origin};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::StopReason;
 use ganger_workspace::{OpenView, Start};

@@ -1,8 +1,8 @@
 //! Ends a run: lands its work if it has succeeded, and says what became of it.
 
 use ganger_context::conventions;
-use ganger_context::excerpt::clip;
 use ganger_protocol::event::{Kind, RunEnd};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::Work;
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};

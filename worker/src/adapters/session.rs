@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::link::{End, read_json};
 use ganger_protocol::verdict::StopReason;
 use nix::sys::signal::{Signal, kill};
@@ -13,7 +14,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use super::{Adapter, MAYBE_NEWER, Report};
-use crate::clip::{self, Ends};
+use crate::clip::{self, MAX_OUTPUT};
 use crate::process::Output;
 
 /// A longer line is dropped. Some agents repeat the whole conversation in one.
@@ -55,9 +56,9 @@ impl Session {
 
         let mut errors = Output::of(&child, errors, None)?;
         let errors = thread::Builder::new().spawn(move || {
-            let mut ends = Ends::default();
-            io::copy(&mut errors, &mut ends).ok();
-            ends.into_text()
+            let mut kept = Excerpt::new(MAX_OUTPUT);
+            io::copy(&mut errors, &mut kept).ok();
+            kept.to_string()
         })?;
         let (sender, texts) = mpsc::channel::<String>();
         let stdin = child.stdin.take();

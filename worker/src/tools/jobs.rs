@@ -5,13 +5,14 @@ use std::process::{Child, ExitStatus};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::tools::BackgroundJob;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::shell::{ending, group_of, with_note};
 use super::{Outcome, fail};
-use crate::clip::Ends;
+use crate::clip::MAX_OUTPUT;
 use crate::process::Output;
 
 /// For a silent job to say something, and for a stopped one to end by itself.
@@ -28,7 +29,7 @@ struct Job {
 
 #[derive(Default)]
 struct State {
-    unread: Option<Ends>,
+    unread: Option<Excerpt>,
     status: Option<ExitStatus>,
 }
 
@@ -61,7 +62,10 @@ impl Jobs {
         }
         let mut state = job.wait_while(|state| state.status.is_none() && state.unread.is_none());
         let note = state.status.map_or("Still running.".into(), ending);
-        Ok(with_note(state.unread.take().unwrap_or_default().into_text(), &note))
+        Ok(with_note(
+            state.unread.take().map(|unread| unread.to_string()).unwrap_or_default(),
+            &note,
+        ))
     }
 }
 
@@ -82,7 +86,9 @@ struct Log(Arc<Job>);
 
 impl Write for Log {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(|state| state.unread.get_or_insert_default().push(bytes));
+        self.0.update(|state| {
+            state.unread.get_or_insert_with(|| Excerpt::new(MAX_OUTPUT)).push(bytes)
+        });
         Ok(bytes.len())
     }
 

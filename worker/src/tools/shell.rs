@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::tools::ExecuteCommand;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, killpg};
@@ -16,7 +17,7 @@ use nix::unistd::Pid;
 
 use super::jobs::Jobs;
 use super::{Outcome, fail};
-use crate::clip::Ends;
+use crate::clip::MAX_OUTPUT;
 use crate::process::Output;
 
 const DEFAULT_SECONDS: f64 = 300.0;
@@ -80,8 +81,8 @@ impl Shell {
     fn run(&self, command: &str, deadline: Instant) -> io::Result<(String, Option<ExitStatus>)> {
         let (mut child, output) = spawn(command, Some(deadline))?;
         let (group, mut output) = (group_of(&child), output.abortable());
-        let mut ends = Ends::default();
-        let read = io::copy(&mut output, &mut ends);
+        let mut kept = Excerpt::new(MAX_OUTPUT);
+        let read = io::copy(&mut output, &mut kept);
         if read.is_err() {
             killpg(group, Signal::SIGKILL).ok();
             child.kill()?;
@@ -92,8 +93,8 @@ impl Shell {
             self.background.lock().unwrap_or_else(PoisonError::into_inner).push(group);
         }
         match read {
-            Ok(_) => Ok((ends.into_text(), Some(status))),
-            Err(error) if error.kind() == ErrorKind::TimedOut => Ok((ends.into_text(), None)),
+            Ok(_) => Ok((kept.to_string(), Some(status))),
+            Err(error) if error.kind() == ErrorKind::TimedOut => Ok((kept.to_string(), None)),
             Err(error) => Err(error),
         }
     }

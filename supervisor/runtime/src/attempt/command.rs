@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use ganger_context::excerpt::Excerpt;
 use ganger_models::Session;
+use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::link::End;
 use ganger_protocol::verdict::StopReason;
 use ganger_sandbox::{Exit, Program, SetupError, Stdio, View};

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use ganger_context::excerpt::{Excerpt, clip};
+use ganger_protocol::excerpt::{Excerpt, clip};
 use ganger_protocol::link::{End, FromWorker, MAX_LINE, ToWorker, read_json};
 use ganger_protocol::verdict::StopReason;
 use serde_json::Value;

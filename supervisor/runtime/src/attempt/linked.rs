@@ -6,9 +6,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use ganger_context::excerpt::clip;
 use ganger_models::{Fault, Session};
 use ganger_protocol::event::{Kind, ToolEnd};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::link::{Assignment, End, FromWorker, PROTOCOL, ToWorker};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::value::Tier;

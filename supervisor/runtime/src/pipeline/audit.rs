@@ -5,9 +5,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use futures_util::future::BoxFuture;
-use ganger_context::excerpt::clip;
 use ganger_context::secrets::Secrets;
 use ganger_protocol::event::Origin;
+use ganger_protocol::excerpt::clip;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ganger_context::excerpt::clip;
 use ganger_protocol::config::{HookConfig, names};
+use ganger_protocol::excerpt::clip;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

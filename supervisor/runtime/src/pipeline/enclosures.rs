@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use ganger_context::excerpt::clip;
 use ganger_context::fence::{Fence, start_of};
 use ganger_context::memory;
 use ganger_context::mentions::{self, Mention};
 use ganger_models::{Image, Transcript};
 use ganger_protocol::event::{Kind, Role};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::Work;
 
 use super::{Pipeline, image, outside};

@@ -19,11 +19,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use futures_util::future::BoxFuture;
-use ganger_context::excerpt::clip;
 use ganger_context::system;
 pub use ganger_context::{memory, mentions, secrets, skills};
 pub use ganger_models::ToolSpec;
 use ganger_protocol::event::{Kind, ToolEnd, ToolStart};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::link::Attachment;
 
 use self::approvals::Approvals;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ganger_context::excerpt::clip;
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::value::Schema;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;

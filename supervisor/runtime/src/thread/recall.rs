@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use ganger_context::excerpt::clip;
 use ganger_models::{BYTES_PER_TOKEN, Budget, Catalog, Model, Report, Terms, Transcript};
 use ganger_protocol::event::{Event, Kind};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::usage::Usage;
 use jiff::Timestamp;
 

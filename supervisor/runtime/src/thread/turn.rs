@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ganger_context::excerpt::clip;
 use ganger_models::{Entry, Transcript};
 use ganger_protocol::event::{Event, Kind, RunEnd};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::verdict::Judgement;
 use ganger_protocol::wording::some_of;

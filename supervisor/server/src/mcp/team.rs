@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use ganger_context::excerpt::clip;
 use ganger_protocol::event::{Event, Kind};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::settings::Settings;
 use ganger_runtime::Order;
 use ganger_store::RunDir;

@@ -1,7 +1,7 @@
 //! All that is known of one task: its evidence, its diff and its transcript.
 
-use ganger_context::excerpt::clip;
 use ganger_protocol::event::{CommandRun, Event, Kind, Role};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::Work;
 use ganger_protocol::wording;
 use maud::{Markup, html};

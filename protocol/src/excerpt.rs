@@ -1,7 +1,7 @@
 //! The start and end of a text that may be too long to keep.
 
 use std::collections::VecDeque;
-use std::fmt;
+use std::{fmt, io};
 
 /// Takes any amount of output in bounded memory. Errors tend to be at the end, so that gets most
 /// of the room.
@@ -20,9 +20,9 @@ impl Excerpt {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        let (head, rest) = bytes.split_at(bytes.len().min(self.limit / 4 - self.head.len()));
+        let (head, rest) = bytes.split_at(bytes.len().min(self.limit / 3 - self.head.len()));
         self.head.extend(head);
-        let room = self.limit - self.limit / 4;
+        let room = self.limit - self.limit / 3;
         self.tail.extend(&rest[rest.len().saturating_sub(room)..]);
         self.tail.drain(..self.tail.len().saturating_sub(room));
     }
@@ -30,6 +30,17 @@ impl Excerpt {
     /// All bytes pushed, kept or not.
     pub fn total(&self) -> u64 {
         self.total
+    }
+}
+
+impl io::Write for Excerpt {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.push(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -45,7 +56,7 @@ impl fmt::Display for Excerpt {
         // The cuts may have fallen inside characters.
         let head = head.trim_end_matches(char::REPLACEMENT_CHARACTER);
         let tail = tail.trim_start_matches(char::REPLACEMENT_CHARACTER);
-        write!(f, "{head}\n[… {dropped} bytes left out …]\n{tail}")
+        write!(f, "{head}\n[{dropped} bytes left out]\n{tail}")
     }
 }
 
@@ -67,7 +78,7 @@ mod tests {
         for piece in 1..50 {
             let mut excerpt = Excerpt::new(16);
             text.as_bytes().chunks(piece).for_each(|bytes| excerpt.push(bytes));
-            assert_eq!(excerpt.to_string(), "中\n[… 284 bytes left out …]\n中中中中");
+            assert_eq!(excerpt.to_string(), "中\n[284 bytes left out]\n中中中");
         }
     }
 }
