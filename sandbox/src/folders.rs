@@ -10,14 +10,15 @@ use std::path::{Path, PathBuf};
 use nix::NixPath;
 use nix::dir::Dir;
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, openat};
+use nix::fcntl::{AT_FDCWD, OFlag, openat, renameat};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 /// Walks give up on folders nested deeper than this, rather than run out of stack.
 pub(crate) const DEEPEST: usize = 512;
 
-pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+/// Makes a folder, and those above it, for the user alone.
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
@@ -45,24 +46,79 @@ pub(crate) fn names_in(folder: impl AsFd) -> nix::Result<Vec<CString>> {
         .collect()
 }
 
-/// Deletes a tree, read-only and unreadable folders included.
-pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
-    remove_at(AT_FDCWD, path, 0)
+/// Deletes what is at `path`, if anything is, whatever its modes and however deep it is. No link in
+/// it is followed.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    remove_at(AT_FDCWD, path)
 }
 
-pub(crate) fn remove_at(
+/// Like [`remove_tree`], for a name in the folder `parent`.
+pub fn remove_at(parent: BorrowedFd, name: &(impl NixPath + ?Sized)) -> io::Result<()> {
+    let Some(top) = remove_or_open(parent, name)? else { return Ok(()) };
+    while empty(&top, &top, 0)? {}
+    Ok(unlinkat(parent, name, UnlinkatFlags::RemoveDir)?)
+}
+
+/// Returns a folder that has something in it, made writable. Anything else is gone.
+fn remove_or_open(
     parent: BorrowedFd,
     name: &(impl NixPath + ?Sized),
-    depth: usize,
-) -> io::Result<()> {
-    match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
-        Err(Errno::EISDIR) if depth < DEEPEST => {}
-        removed => return Ok(removed?),
+) -> io::Result<Option<OwnedFd>> {
+    let removed = match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
+        Err(Errno::EISDIR) => unlinkat(parent, name, UnlinkatFlags::RemoveDir),
+        removed => removed,
+    };
+    match removed {
+        Ok(()) | Err(Errno::ENOENT) => Ok(None),
+        Err(Errno::ENOTEMPTY | Errno::EEXIST) => {
+            let folder = subfolder(parent, name)?;
+            // Another's folder may be writable as it is.
+            let _ = fs::set_permissions(path_to(&folder), fs::Permissions::from_mode(0o700));
+            Ok(Some(folder))
+        }
+        Err(errno) => Err(errno.into()),
     }
-    let folder = subfolder(parent, name)?;
-    fs::set_permissions(path_to(&folder), fs::Permissions::from_mode(0o700))?;
-    for name in names_in(&folder)? {
-        remove_at(folder.as_fd(), name.as_c_str(), depth + 1)?;
+}
+
+/// Deep folders are moved up into `top` instead, so that neither stack nor descriptors run out.
+/// Returns whether any was.
+fn empty(folder: &OwnedFd, top: &OwnedFd, depth: usize) -> io::Result<bool> {
+    const DEEP: usize = 32;
+    let mut moved = false;
+    for name in names_in(folder)? {
+        let Some(inner) = remove_or_open(folder.as_fd(), &*name)? else { continue };
+        if depth < DEEP {
+            moved |= empty(&inner, top, depth + 1)?;
+            unlinkat(folder, &*name, UnlinkatFlags::RemoveDir)?;
+        } else {
+            renameat(folder, &*name, top, &*format!(".deep-{:x}", fastrand::u64(..)))?;
+            moved = true;
+        }
     }
-    Ok(unlinkat(parent, name, UnlinkatFlags::RemoveDir)?)
+    Ok(moved)
+}
+
+#[cfg(test)]
+mod tests {
+    use nix::sys::stat::{FchmodatFlags, fchmodat, mkdirat};
+
+    use super::*;
+
+    #[test]
+    fn a_tree_goes_however_deep_and_locked_it_is_but_not_what_its_links_point_at() {
+        let root = tempfile::tempdir().unwrap();
+        let (tree, outside) = (root.path().join("tree"), root.path().join("outside"));
+        make_private_folder(&outside.join("kept")).unwrap();
+        make_private_folder(&tree).unwrap();
+        std::os::unix::fs::symlink(&outside, tree.join("link")).unwrap();
+        let mut folder = handle(&tree).unwrap();
+        for _ in 0..3000 {
+            mkdirat(&folder, "in", Mode::S_IRWXU).unwrap();
+            let inner = subfolder(&folder, "in").unwrap();
+            fchmodat(&folder, ".", Mode::empty(), FchmodatFlags::FollowSymlink).unwrap();
+            folder = inner;
+        }
+        remove_tree(&tree).unwrap();
+        assert!(!tree.exists() && outside.join("kept").exists());
+    }
 }

@@ -28,6 +28,7 @@ pub use confined::{Confined, Exit, Limit};
 pub use doctor::{Finding, examine, lacks};
 pub use door::{Address, Door, Doorway, Stream};
 pub use error::{SetupError, Step};
+pub use folders::{make_private_folder, remove_at, remove_tree};
 pub use inside::Census;
 pub use launcher::launcher;
 pub use nursery::Nursery;

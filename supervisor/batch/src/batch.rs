@@ -9,6 +9,7 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
 use ganger_runtime::Runtime;
+use ganger_sandbox::make_private_folder;
 
 use crate::bookmarks::{self, Bookmarks};
 use crate::error::at;
@@ -64,7 +65,7 @@ impl Batch {
         refuse_landing(&machine.flags).map_err(|why| Error::Flags(why.into()))?;
         let state = &machine.runtime.host().state;
         let folder = bookmarks::folder(state);
-        let spool = bookmarks::make_private(&folder).and_then(|()| tempfile::tempfile_in(&folder));
+        let spool = make_private_folder(&folder).and_then(|()| tempfile::tempfile_in(&folder));
         let spool = Spool(spool.map_err(at(&folder))?);
         let mut pending = check(source, &request, &machine, &spool).await?;
 

@@ -1,10 +1,10 @@
 //! Notes on the jobs that are under way, so that a later call picks each up where it was.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use ganger_sandbox::make_private_folder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -14,10 +14,6 @@ use crate::job::Job;
 /// Where the bookmarks of all batches are, with the results of those that have no `--out`.
 pub(crate) fn folder(state: &Path) -> PathBuf {
     state.join("batches")
-}
-
-pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// A file name that stands for any text.
@@ -68,7 +64,7 @@ impl Bookmark {
     }
 
     pub(crate) fn write(&self, note: &impl Serialize) -> io::Result<()> {
-        self.0.parent().map(make_private).transpose()?;
+        self.0.parent().map(make_private_folder).transpose()?;
         fs::write(&self.0, serde_json::to_vec(note)?)
     }
 

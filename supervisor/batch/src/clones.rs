@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use ganger_runtime::Host;
+use ganger_sandbox::make_private_folder;
 use tokio::process::Command;
 
-use crate::bookmarks::{digest, make_private};
+use crate::bookmarks::digest;
 
 const DEADLINE: Duration = Duration::from_mins(30);
 const BARE: &str = "bare.git";
@@ -107,7 +108,7 @@ struct Cache<'a> {
 impl Cache<'_> {
     /// Against other processes, such as the shards of one batch.
     async fn lock(&self) -> io::Result<File> {
-        make_private(&self.dir)?;
+        make_private_folder(&self.dir)?;
         let file = File::create(self.dir.join("lock"))?;
         tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
     }

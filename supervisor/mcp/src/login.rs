@@ -1,16 +1,16 @@
 //! OAuth for remote servers: the login in a browser, and the tokens that it leaves.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use ganger_runtime::Runtime;
+use ganger_sandbox::make_private_folder;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession,
     CredentialRefreshGuard, CredentialStore, StoredCredentials,
@@ -107,10 +107,6 @@ async fn hear(mut visitor: TcpStream) -> Option<(TcpStream, String)> {
     target.starts_with("/callback?").then_some((visitor, target))
 }
 
-pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
 /// A file in the state folder, which no sandbox can see. It is named after the URL, so a project
 /// cannot come by a token by taking a server's name.
 struct Tokens(PathBuf);
@@ -123,7 +119,7 @@ impl Tokens {
 
     fn write(&self, credentials: &StoredCredentials) -> io::Result<()> {
         let folder = self.0.parent().unwrap_or(&self.0);
-        make_private(folder)?;
+        make_private_folder(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
         serde_json::to_writer(&mut file, credentials)?;
         file.persist(&self.0)?;

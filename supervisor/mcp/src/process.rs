@@ -6,7 +6,7 @@ use std::time::Duration;
 use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::value::SandboxChoice;
 use ganger_runtime::Runtime;
-use ganger_sandbox::{Confined, Limits, Spec, Stdio, View};
+use ganger_sandbox::{Confined, Limits, Spec, Stdio, View, make_private_folder};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::task::JoinHandle;
@@ -39,7 +39,7 @@ impl Process {
     ) -> Result<(Self, (Receiver, Sender)), String> {
         let host = runtime.host();
         let scratch = host.state.join("mcp");
-        crate::login::make_private(&scratch).map_err(|error| describe(&error))?;
+        make_private_folder(&scratch).map_err(|error| describe(&error))?;
         let passed_on = host.env.iter().filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
         let words = program.words.iter().map(Into::into).collect();
         let view = View { cwd: program.cwd.clone(), scratch, ..View::default() };

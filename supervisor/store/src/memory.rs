@@ -1,9 +1,8 @@
 //! Facts that outlive a run, in SQLite. Deleting one only marks it, so that it can be restored.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use ganger_sandbox::make_private_folder;
 use jiff::Timestamp;
 use rusqlite::TransactionBehavior::Immediate;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, params};
@@ -161,7 +160,7 @@ impl Memory {
         &self,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        let private = DirBuilder::new().mode(0o700).recursive(true).create(&self.state);
+        let private = make_private_folder(&self.state);
         private.map_err(at(&self.state))?;
         self.open(|db| {
             let transaction = db.transaction_with_behavior(Immediate)?;

@@ -6,13 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use ganger_sandbox::make_private_folder;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
 use crate::error::{StoreError, at};
 use crate::run::RunDir;
 
-pub(crate) const PRIVATE: u32 = 0o700;
+const PRIVATE: u32 = 0o700;
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -84,7 +85,7 @@ impl Project {
 
     pub fn create_run(&self) -> Result<RunDir, StoreError> {
         let runs = self.dir.join("runs");
-        DirBuilder::new().mode(PRIVATE).recursive(true).create(&runs).map_err(at(&runs))?;
+        make_private_folder(&runs).map_err(at(&runs))?;
         loop {
             let dir = runs.join(new_id());
             match DirBuilder::new().mode(PRIVATE).create(&dir) {

@@ -1,11 +1,12 @@
 //! Deleting runs: on request, and by age and size. Work that has not landed is never pruned.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ganger_sandbox::remove_tree;
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -111,19 +112,7 @@ fn delete(folder: &Path) -> io::Result<()> {
         walk(folder, |path, found| files.extend(found.is_file().then(|| path.to_owned())));
         files.par_iter().for_each(|file| drop(fs::remove_file(file)));
     }
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Overlays and Go's module cache leave folders that their owner cannot write.
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            walk(folder, |path, found| {
-                if found.is_dir() {
-                    fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
-                }
-            });
-            fs::remove_dir_all(folder)
-        }
-        deleted => deleted,
-    }
+    remove_tree(folder)
 }
 
 /// The bytes that a folder takes on disk.
@@ -157,6 +146,8 @@ fn age(path: &Path) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
     use std::time::SystemTime;
 
     use super::*;

@@ -1,15 +1,16 @@
 //! The file of one thread: a journal that outlives the runs which it speaks of.
 
 use std::cmp::Reverse;
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use ganger_sandbox::make_private_folder;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::error::{StoreError, at};
-use crate::project::{PRIVATE, children, new_id};
+use crate::project::{children, new_id};
 use crate::{Journal, Lines, Project};
 
 #[derive(Debug, Clone)]
@@ -61,7 +62,7 @@ impl ThreadFile {
     /// Takes the thread for this process, until the journal is dropped or the process dies.
     pub fn claim(&self) -> Result<Journal, StoreError> {
         let folder = self.path.parent().unwrap_or(&self.path);
-        DirBuilder::new().mode(PRIVATE).recursive(true).create(folder).map_err(at(folder))?;
+        make_private_folder(folder).map_err(at(folder))?;
         Journal::claim(self.path.clone())?.ok_or_else(|| StoreError::ThreadOpen(self.id().into()))
     }
 

@@ -1,8 +1,8 @@
 //! Times, copies and durable writes.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{At, if_found};
+use crate::error::At;
 use crate::folder::Folder;
 use crate::parallel;
 
@@ -46,17 +46,12 @@ impl From<Time> for Timestamps {
     }
 }
 
-/// Makes a folder, and those above it, for the user alone.
 pub(crate) fn make_private(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)
+    ganger_sandbox::make_private_folder(path).at(path)
 }
 
-/// Deletes a folder that workers have written in, whatever its modes and however deep it is.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(io::ErrorKind::InvalidInput).at(path);
-    };
-    if_found(Folder::open(parent))?.map_or(Ok(()), |parent| parent.remove_all(name.as_ref()))
+pub(crate) fn remove_tree(path: &Path) -> io::Result<()> {
+    ganger_sandbox::remove_tree(path).at(path)
 }
 
 /// Copies into an empty file. Blocks are shared where the file system can, and holes stay holes.

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
+use ganger_sandbox::remove_at;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -205,46 +206,7 @@ impl Folder {
 
     /// Removes `path` and all that is in it, whatever the modes and however deep.
     pub(crate) fn remove_all(&self, path: &Path) -> io::Result<()> {
-        if !self.stat(path)?.is_some_and(|meta| meta.is_dir()) {
-            return self.unlink(path);
-        }
-        if self.remove_empty(path).is_ok() {
-            return Ok(());
-        }
-        self.set_mode(path, 0o700)?;
-        let top = self.descend(path)?;
-        let mut pending = vec![PathBuf::new()];
-        let mut emptied = Vec::new();
-        while let Some(dir) = pending.pop() {
-            pending.extend(top.remove_files(&dir)?);
-            emptied.push(dir);
-        }
-        emptied[1..].iter().rev().try_for_each(|dir| top.remove_empty(dir))?;
-        self.remove_empty(path)
-    }
-
-    /// Returns the folders that remain in `dir`. Deep ones are moved up first, to keep paths short.
-    fn remove_files(&self, dir: &Path) -> io::Result<Vec<PathBuf>> {
-        const DEEP: usize = 16;
-        let here = self.descend(dir)?;
-        let mut entries = Vec::new();
-        here.scan(|name, is_dir| entries.push((PathBuf::from(name), is_dir)))?;
-        let mut folders = Vec::new();
-        for (name, is_dir) in entries {
-            if !is_dir {
-                here.unlink(&name)?;
-            } else if here.remove_empty(&name).is_err() {
-                here.set_mode(&name, 0o700)?;
-                let mut place = dir.join(name);
-                if dir.iter().count() >= DEEP {
-                    let shallow = PathBuf::from(crate::handles::Id::new().to_string());
-                    self.rename(&place, &shallow)?;
-                    place = shallow;
-                }
-                folders.push(place);
-            }
-        }
-        Ok(folders)
+        if_found(self.with(path, remove_at)).map(drop)
     }
 }
 

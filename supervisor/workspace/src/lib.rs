@@ -29,7 +29,6 @@ mod tree;
 mod view;
 mod workspace;
 
-pub use disk::remove_tree;
 pub use error::{Error, Result};
 pub use globs::Globs;
 pub use handles::{ChangeSet, Setup, Start, Tree, ViewId};

@@ -83,10 +83,10 @@ impl Entry {
         let (parent, twin) = (self.parent.as_fd(), format!(".renaming-{:x}", fastrand::u64(..)));
         let original = subfolder(parent, &*self.name)?;
         if let Err(error) = link_tree(&original, parent, &CString::new(&*twin)?, 0) {
-            remove_at(parent, &*twin, 0)?;
+            remove_at(parent, &*twin)?;
             return Err(error.into());
         }
-        remove_at(parent, &*self.name, 0)?;
+        remove_at(parent, &*self.name)?;
         Ok(renameat(parent, &*twin, parent, &*self.name)?)
     }
 }

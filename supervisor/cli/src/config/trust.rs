@@ -1,10 +1,10 @@
 //! The record of what the user has accepted from a project.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use ganger_sandbox::make_private_folder;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -45,7 +45,7 @@ pub(super) fn file(here: &Here, name: &str) -> PathBuf {
 
 pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    let made = make_private_folder(folder);
     made.and_then(|()| fs::write(path, content)).map_err(Error::at(path.display()))
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use ganger_protocol::event::Kind;
 use ganger_protocol::link::{End, FromWorker, ToWorker};
 use ganger_protocol::verdict::StopReason;
-use ganger_sandbox::{Program, SetupError, Stdio, Step, View};
-use ganger_workspace::{OpenView, remove_tree};
+use ganger_sandbox::{Program, SetupError, Stdio, Step, View, remove_tree};
+use ganger_workspace::OpenView;
 use tokio::time::timeout;
 
 use super::cell::Fate;

@@ -6,13 +6,12 @@
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use ganger_protocol::agent::{AgentKind, COMPILE_CACHE};
 use ganger_protocol::value::Tier;
-use ganger_sandbox::{Mount, Program, Sandbox, Spec, View};
-use ganger_workspace::remove_tree;
+use ganger_sandbox::{Mount, Program, Sandbox, Spec, View, make_private_folder, remove_tree};
 
 use crate::agents::Adapter;
 use crate::site::Site;
@@ -45,7 +44,7 @@ impl<'a> CompileCache<'a> {
 
     /// Does nothing if that has been done, or is being done elsewhere.
     pub(super) async fn fill(&self) -> io::Result<()> {
-        make(self.folder.parent().unwrap_or(&self.folder))?;
+        make_private_folder(self.folder.parent().unwrap_or(&self.folder))?;
         let lock = File::create(self.folder.with_extension("lock"))?;
         lock.try_lock()?;
         if self.ready.exists() {
@@ -53,7 +52,7 @@ impl<'a> CompileCache<'a> {
         }
         remove_tree(&self.folder)?;
         let (draft, scratch) = (self.folder.join("draft"), self.folder.join("scratch"));
-        make(&draft).and(make(&scratch))?;
+        make_private_folder(&draft).and(make_private_folder(&scratch))?;
 
         let words = self.adapter.command.iter().map(Into::into).chain(["--version".into()]);
         let mounts = vec![Mount::Bind { at: draft.clone(), source: draft.clone() }];
@@ -74,8 +73,4 @@ impl<'a> CompileCache<'a> {
 
 fn digest(value: impl Hash) -> String {
     format!("{:016x}", BuildHasherDefault::<DefaultHasher>::default().hash_one(value))
-}
-
-fn make(folder: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

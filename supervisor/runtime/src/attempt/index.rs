@@ -3,15 +3,15 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ganger_protocol::event::Kind;
 use ganger_protocol::link::{End, FromWorker, ToWorker};
 use ganger_protocol::verdict::StopReason;
-use ganger_sandbox::{Mount, Program, Sandbox, Spec, Stdio, View};
-use ganger_workspace::remove_tree;
+use ganger_sandbox::{
+    Mount, Program, Sandbox, Spec, Stdio, View, make_private_folder, remove_tree,
+};
 use tokio::time::{sleep, timeout};
 
 use super::Attempt;
@@ -156,7 +156,7 @@ impl<'a> SharedIndex<'a> {
 
     fn make(&self, name: &str) -> io::Result<PathBuf> {
         let folder = self.folder.join(name);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        make_private_folder(&folder)?;
         folder.canonicalize()
     }
 }

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ganger_connect::{Allowed, Proxy};
-use ganger_sandbox::{Census, Confined, View};
-use ganger_workspace::{Fence, remove_tree};
+use ganger_sandbox::{Census, Confined, View, remove_tree};
+use ganger_workspace::Fence;
 use nix::libc;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::SetOnce;

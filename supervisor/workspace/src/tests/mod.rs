@@ -13,7 +13,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use ganger_protocol::value::Tier;
-use ganger_sandbox::Mount;
+use ganger_sandbox::{Mount, remove_tree};
 use tempfile::TempDir;
 
 use crate::*;

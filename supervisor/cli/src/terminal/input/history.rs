@@ -1,12 +1,13 @@
 //! What was typed before, kept for each project with one JSON string a line.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use ganger_runtime::pipeline::secrets::Secrets;
+use ganger_sandbox::make_private_folder;
 
 const KEPT: usize = 1000;
 const LONGEST_ENTRY: usize = 4000;
@@ -37,7 +38,7 @@ impl History {
         {
             return Ok(());
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(self.file.with_file_name(""))?;
+        make_private_folder(&self.file.with_file_name(""))?;
         let mut file = OpenOptions::new().create(true).append(true).mode(0o600).open(&self.file)?;
         file.write_all((serde_json::to_string(text)? + "\n").as_bytes())
     }
