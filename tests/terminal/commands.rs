@@ -63,7 +63,7 @@ fn a_snapshot_brings_files_back() {
 fn the_commands_that_report_know_of_the_turn() {
     let project = project!();
     project.agent([shell("echo AUDITED"), say("REPLY").usage(1234, 5)]);
-    let terminal = open(&project, &[]);
+    let mut terminal = open(&project, &[]);
     terminal.enter(PROMPT).shows("REPLY").shows_line(&["react", "% context", "sandbox"]);
     for (command, line) in [
         ("/context", &["free", "█"][..]),
@@ -78,11 +78,15 @@ fn the_commands_that_report_know_of_the_turn() {
         ("/save It's TABS here.", &["saved"]),
         ("/memory list", &["project", "It's TABS here."]),
         ("/export talk.md", &["written to talk.md"]),
+        ("/export ~/kept.md", &["written to ~/kept.md"]),
         ("/help", &["/exit", "Leave"]),
     ] {
         terminal.shows(READY).enter(command).shows_line(line);
     }
     assert_contains!(project.read("talk.md"), PROMPT, "REPLY");
+    assert_eq!(project.home.read("kept.md"), project.read("talk.md"));
+    terminal.enter("/quit");
+    assert_eq!(terminal.status(), Some(0));
 }
 
 #[test]

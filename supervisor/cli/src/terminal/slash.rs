@@ -97,6 +97,7 @@ pub(super) fn split(text: &str) -> Option<(&str, &str)> {
 }
 
 pub(super) fn find(name: &str) -> Result<&'static Command> {
+    let name = if name.eq_ignore_ascii_case("quit") { "exit" } else { name };
     let found = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name));
     found.ok_or_else(|| {
         Error::refused(format_args!("there is no command /{name}; /help lists them"))

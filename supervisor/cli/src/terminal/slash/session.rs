@@ -110,8 +110,11 @@ pub(super) fn export(app: &mut App, name: &str) -> Result<()> {
     let name = if name.is_empty() { &format!("ganger-{}.md", app.thread.id()) } else { name };
     let parts: Vec<_> =
         app.thread.recent(usize::MAX)?.into_iter().filter_map(as_markdown).collect();
-    let written = File::create_new(app.here.project.join(name));
-    written
+    let path = match name.strip_prefix("~/") {
+        Some(in_home) => app.here.host().home.join(in_home),
+        None => app.here.project.join(name),
+    };
+    File::create_new(path)
         .and_then(|mut file| writeln!(file, "{}", parts.join("\n\n")))
         .map_err(Error::at(name))?;
     app.surface.say(Tone::Plain, &format!("written to {name}"));
