@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::io;
+use std::mem::take;
 use std::path::Path;
+use std::sync::Mutex;
 
 use rustix::fs::FileType;
 
@@ -19,10 +21,11 @@ use crate::globs::Globs;
 use crate::handles::{Id, ViewId};
 use crate::merge::transplant;
 use crate::node::{self, Delta, Entry, Key, Kind, Node};
+use crate::parallel;
 use crate::project::snapshot::Snapshot;
 use crate::record::Record;
 use crate::store::Keep;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, lock};
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose<'a> {
@@ -40,15 +43,15 @@ pub(super) fn seal(
 ) -> io::Result<Option<Id>> {
     let copy = view.copy.map(|number| workspace.copy(number));
     let writes = if let Purpose::Changes(writes) = purpose { Some(writes) } else { None };
-    let mut sealer = Sealer {
+    let sealer = Sealer {
         workspace,
         stack,
         base: Base { workspace, snapshot, opened: view.opened },
         rules: Rules { stack, writes },
         manifest: copy.as_ref().map(|copy| copy.manifest()).transpose()?,
         moves: copy.as_ref().map(|copy| copy.moves().reversed()).unwrap_or_default(),
-        found: Record::default(),
-        times: HashMap::new(),
+        found: Mutex::default(),
+        times: Mutex::default(),
     };
     for (number, area) in workspace.project.areas.iter().enumerate() {
         let upper = || overlay::upper(&workspace.view_folder(view.id), number);
@@ -59,14 +62,13 @@ pub(super) fn seal(
         }
         sealer.folder(area.top, Some(&folder), Place::default())?;
     }
+    let found = take(&mut *lock(&sealer.found));
     let (record, outlast) = match purpose {
-        Purpose::Setup => (Record { parent: view.setup_tree(), ..sealer.found }, Outlast::Process),
-        Purpose::Changes(_)
-            if sealer.found.entries.is_empty() && sealer.found.left_behind.is_empty() =>
-        {
+        Purpose::Setup => (Record { parent: view.setup_tree(), ..found }, Outlast::Process),
+        Purpose::Changes(_) if found.entries.is_empty() && found.left_behind.is_empty() => {
             return Ok(view.start.record);
         }
-        Purpose::Changes(_) => (sealer.into_changes(view)?, Outlast::PowerCut),
+        Purpose::Changes(_) => (sealer.as_changes(found, view)?, Outlast::PowerCut),
     };
     Ok(workspace.store.commit(view.id, record, outlast)?.0)
 }
@@ -88,14 +90,14 @@ struct Sealer<'a> {
     /// Only a copy has one. An overlay's upper layer holds nothing but what was touched.
     manifest: Option<Manifest>,
     moves: Moves,
-    found: Record,
+    found: Mutex<Record>,
     /// When each ignored file was written.
-    times: HashMap<Key, Time>,
+    times: Mutex<HashMap<Key, Time>>,
 }
 
 impl Sealer<'_> {
     /// Compares the folder at `dir`. The view has none there if `written` is `None`.
-    fn folder(&mut self, dir: &Path, written: Option<&Folder>, mut place: Place) -> io::Result<()> {
+    fn folder(&self, dir: &Path, written: Option<&Folder>, mut place: Place) -> io::Result<()> {
         let mut names =
             BTreeSet::from_iter(written.map(Folder::names).transpose()?.unwrap_or_default());
         let may_lack_names = match (written, &self.manifest) {
@@ -110,7 +112,7 @@ impl Sealer<'_> {
             let shown = self.stack.children(dir)?.into_keys();
             names.extend(shown.filter(|name| self.was_shown(&dir.join(name))));
         }
-        names.iter().try_for_each(|name| self.visit(&dir.join(name), written, name, place))
+        parallel::each(&names, |name| self.visit(&dir.join(name), written, name, place))
     }
 
     fn was_shown(&self, path: &Path) -> bool {
@@ -123,7 +125,7 @@ impl Sealer<'_> {
     }
 
     fn visit(
-        &mut self,
+        &self,
         path: &Path,
         parent: Option<&Folder>,
         name: &OsString,
@@ -145,7 +147,7 @@ impl Sealer<'_> {
             Fate::Dropped => return Ok(()),
             Fate::Behind(depth) => {
                 if !untouched || self.is_touched_within(path, folder.as_ref())? {
-                    self.found.left_behind.insert(Key(path.iter().take(depth).collect()));
+                    lock(&self.found).left_behind.insert(Key(path.iter().take(depth).collect()));
                 }
                 return Ok(());
             }
@@ -180,7 +182,7 @@ impl Sealer<'_> {
     }
 
     /// Puts what the view has into the store. A FIFO or a socket counts as nothing.
-    fn keep(&mut self, path: &Path, written: Option<(&Folder, &Path, Meta)>) -> io::Result<Node> {
+    fn keep(&self, path: &Path, written: Option<(&Folder, &Path, Meta)>) -> io::Result<Node> {
         let Some((parent, name, meta)) = written else { return Ok(Node::Absent) };
         let store = &self.workspace.store;
         match meta.kind {
@@ -203,7 +205,7 @@ impl Sealer<'_> {
                 }
             }
             _ => {
-                self.found.left_behind.insert(path.into());
+                lock(&self.found).left_behind.insert(path.into());
                 Ok(Node::Absent)
             }
         }
@@ -211,7 +213,7 @@ impl Sealer<'_> {
 
     /// Records `entry`, with its `before` filled in, unless the view showed the same at the start.
     fn compare(
-        &mut self,
+        &self,
         path: &Path,
         shown: &Found,
         mut entry: Entry,
@@ -252,27 +254,28 @@ impl Sealer<'_> {
             return store.drop_new(&entry.after);
         }
         if let (Kind::Ignored { .. }, Some(modified)) = (entry.kind, modified) {
-            self.times.insert(path.into(), modified);
+            lock(&self.times).insert(path.into(), modified);
         }
-        self.found.entries.insert(path.into(), entry);
+        lock(&self.found).entries.insert(path.into(), entry);
         Ok(())
     }
 
     /// Changed files become newer than anything built so far. Ignored files keep their order, but
     /// date from when the view opened, since they know nothing of what was changed elsewhere since.
-    fn into_changes(mut self, view: &ViewId) -> io::Result<Record> {
+    fn as_changes(&self, mut found: Record, view: &ViewId) -> io::Result<Record> {
         let store = &self.workspace.store;
-        self.base.note_heads(&self.stack.tree, &mut self.found.entries)?;
-        store.freshen(self.found.entries.values())?;
-        let times: Vec<_> = BTreeSet::from_iter(self.times.values()).into_iter().collect();
-        for (path, time) in &self.times {
+        self.base.note_heads(&self.stack.tree, &mut found.entries)?;
+        store.freshen(found.entries.values())?;
+        let written = lock(&self.times);
+        let times: Vec<_> = BTreeSet::from_iter(written.values()).into_iter().collect();
+        for (path, time) in &*written {
             let rank = times.partition_point(|other| *other < time) as i64;
-            store.stamp(&self.found.entries[path].after, Time(view.opened.0 + rank))?;
+            store.stamp(&found.entries[path].after, Time(view.opened.0 + rank))?;
         }
         let carried = view.start.record.map(|_| &self.stack.tree.record);
         let mut entries = carried.map_or_else(Delta::new, |record| record.entries.clone());
-        node::compose(&mut entries, self.found.entries);
-        let left_behind = self.found.left_behind;
+        node::compose(&mut entries, found.entries);
+        let left_behind = found.left_behind;
         Ok(Record {
             parent: view.start.base,
             includes: view.start.record,
