@@ -1,6 +1,6 @@
 //! Reading a project's files from outside the sandbox, where a link could lead anywhere.
 
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,10 @@ pub struct Fence<'a>(pub &'a Path);
 impl Fence<'_> {
     /// Where `path` leads. A refusal is of the kind `PermissionDenied`.
     pub fn locate(self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        let real = self.0.join(path).canonicalize()?;
+        self.admit(self.0.join(path).canonicalize()?)
+    }
+
+    fn admit(self, real: PathBuf) -> io::Result<PathBuf> {
         let refuse = |why: String| Err(io::Error::new(ErrorKind::PermissionDenied, why));
         match real.strip_prefix(self.0) {
             Err(_) => refuse(format!("it is outside {}", self.0.display())),
@@ -41,10 +44,13 @@ impl Fence<'_> {
 
     /// The names in a folder, sorted. That of a folder ends in `/`.
     pub fn list(self, path: impl AsRef<Path>) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(self.locate(path)?)?.flatten().map(|entry| entry.path());
-        let name = |path: PathBuf| {
-            let slash = if self.locate(&path).ok()?.is_dir() { "/" } else { "" };
-            Some(format!("{}{slash}", path.file_name()?.display()))
+        let entries = fs::read_dir(self.locate(path)?)?.flatten();
+        let name = |entry: DirEntry| {
+            let is_dir = match entry.file_type().ok()? {
+                kind if kind.is_symlink() => self.locate(entry.path()).ok()?.is_dir(),
+                kind => self.admit(entry.path()).map(|_| kind.is_dir()).ok()?,
+            };
+            Some(format!("{}{}", entry.file_name().display(), if is_dir { "/" } else { "" }))
         };
         let mut names: Vec<_> = entries.filter_map(name).collect();
         names.sort();
