@@ -6,12 +6,13 @@ use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::{fmt, future, io};
 
 use ganger_protocol::value::Tier;
 use nix::sys::socket::{SockaddrStorage, getsockname};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
@@ -91,7 +92,7 @@ pub(crate) struct Doors(Mutex<Vec<Weak<Inside>>>);
 
 impl Doors {
     pub(crate) fn open(&self, tier: Tier, mut address: Address) -> io::Result<(Door, Doorway)> {
-        let mut doors = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut doors = self.0.lock();
         doors.retain(|door| door.strong_count() > 0);
         let mut listener = None;
         if address == Address::AnyPort && tier == Tier::Off {

@@ -2,10 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
 use ganger_protocol::link::{Assignment, FromWorker, ToWorker};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use parking_lot::{Mutex, MutexGuard};
 
 static INBOX: LazyLock<Mutex<Inbox>> =
     LazyLock::new(|| Mutex::new(Inbox { lines: BufReader::new(RawInput), aborted: false }));
@@ -59,7 +60,7 @@ pub(crate) fn next_task() -> Option<Assignment> {
 }
 
 fn inbox() -> MutexGuard<'static, Inbox> {
-    INBOX.lock().unwrap_or_else(PoisonError::into_inner)
+    INBOX.lock()
 }
 
 struct Inbox {

@@ -5,11 +5,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 20_000;
@@ -42,13 +42,13 @@ where
             let (mut examine, results) = (examiner(), &results);
             move |entry: DirEntry| {
                 if let Some(found) = examine(&entry) {
-                    let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut results = results.lock();
                     results.add(entry.into_path(), found);
                 }
             }
         },
     );
-    let mut text = results.into_inner().unwrap_or_else(PoisonError::into_inner).into_text();
+    let mut text = results.into_inner().into_text();
     if !finished {
         text += "[The search ran out of time. Narrow it.]\n";
     }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::fs::DirEntryExt;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 /// A parent can die while its child's ancestry is being traced, and then the trace starts again.
 const TRACES: usize = 3;
@@ -15,7 +16,7 @@ static STRANGERS: Mutex<BTreeMap<i32, u64>> = Mutex::new(BTreeMap::new());
 /// Calls `visit` on each as soon as it is found. Not every kernel lists a process's children, so
 /// this goes through all of `/proc`.
 pub(super) fn for_each(mut visit: impl FnMut(i32)) {
-    let mut strangers = STRANGERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut strangers = STRANGERS.lock();
     let known = std::mem::take(&mut *strangers);
     let mut own = HashSet::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {

@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::map::Map;
 use crate::Host;
@@ -29,7 +30,7 @@ pub(super) struct GitSettings(Mutex<HashMap<PathBuf, Entries>>);
 
 impl GitSettings {
     pub(super) fn add_to(&self, map: &mut Map, host: &Host, home: &Path, project: &Path) {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         let entries = known.entry(project.into()).or_insert_with(|| load(host, home, project));
         let mut text = String::new();
         for (key, value) in entries.iter() {

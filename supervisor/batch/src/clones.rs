@@ -6,11 +6,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ganger_runtime::Host;
 use ganger_sandbox::make_private_folder;
+use parking_lot::Mutex;
 use tokio::process::Command;
 
 use crate::bookmarks::digest;
@@ -77,8 +78,7 @@ impl Clones {
     }
 
     pub(crate) async fn checkout(&self, repo: &str, reference: &str) -> io::Result<PathBuf> {
-        let known =
-            self.repos.lock().expect("no holder panics").entry(repo.into()).or_default().clone();
+        let known = self.repos.lock().entry(repo.into()).or_default().clone();
         let mut known = known.lock().await;
         if let Some(checkout) = known.as_ref().and_then(|known| known.get(reference)) {
             return Ok(checkout.clone());

@@ -1,7 +1,7 @@
 //! Takes a run from its start to an exit status.
 
 use std::io::ErrorKind;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use ganger_runtime::thread::{Style, Thread};
 use ganger_runtime::{Context, Observer, Order, Outcome, Run};
 use ganger_store::RunDir;
 use ganger_store::prune::{self, Limits};
+use parking_lot::Mutex;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::args::Options;
@@ -99,21 +100,21 @@ impl Driver {
     fn observer(&self) -> impl Observer {
         let watcher = self.watcher.clone();
         move |event: &Event, json: &str| {
-            lock(&watcher).iter_mut().for_each(|watcher| watcher.observe(event, json));
+            watcher.lock().iter_mut().for_each(|watcher| watcher.observe(event, json));
         }
     }
 
     async fn drive(mut self, run: Run, here: &Here) -> Result<Ended> {
         let pruning = prune_meanwhile(here, self.keep);
         let (control, require_verified) = (run.control(), run.settings().require_verified());
-        let live = lock(&self.watcher).as_ref().is_some_and(Watcher::is_live);
+        let live = self.watcher.lock().as_ref().is_some_and(Watcher::is_live);
         let mut frames = interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut finish = Box::pin(run.finish());
         let outcome = loop {
             tokio::select! {
                 outcome = &mut finish => break outcome,
-                _ = frames.tick(), if live => lock(&self.watcher).iter().for_each(Watcher::redraw),
+                _ = frames.tick(), if live => self.watcher.lock().iter().for_each(Watcher::redraw),
                 status = self.signals.next() => {
                     if self.signalled.get_or_insert((status, Instant::now())).1.elapsed() > ECHO {
                         let message = "stopped at once; `ganger resume` goes on".into();
@@ -147,7 +148,7 @@ impl Driver {
 impl Ended {
     pub(crate) async fn close(self) -> Result<u8> {
         let Self { outcome, status, mut driver, pruning } = self;
-        let Some(watcher) = lock(&driver.watcher).take() else { return Ok(status) };
+        let Some(watcher) = driver.watcher.lock().take() else { return Ok(status) };
         let written = tokio::select! {
             written = watcher.close(&outcome) => written,
             status = driver.signals.next(), if driver.signalled.is_none() => return Ok(status),
@@ -180,8 +181,4 @@ pub(crate) fn prune_meanwhile(here: &Here, keep: Limits) -> Option<JoinHandle<()
     // What cannot be pruned now is tried again in an hour.
     let prune = move || drop(prune::prune(&store, keep));
     prune::take_turn(&here.host().state).then(|| thread::spawn(prune))
-}
-
-fn lock(watcher: &Mutex<Option<Watcher>>) -> MutexGuard<'_, Option<Watcher>> {
-    watcher.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,6 +15,7 @@ use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, copy_bidirectional_with_sizes};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
@@ -173,7 +174,7 @@ impl Proxy {
         if let Some(flag) = &denied.allow {
             text += &format!(" The user can allow it with {flag}");
         }
-        let mut reported = self.0.reported.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reported = self.0.reported.lock();
         if reported.len() < MAX_REPORTS && reported.insert(denied.clone()) {
             (self.0.on_denied)(denied);
         }

@@ -1,12 +1,13 @@
 //! One server, kept up by a task of its own, so that no caller's cancellation reaches it.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_context::secrets::Secrets;
 use ganger_protocol::excerpt::clip;
 use ganger_runtime::Runtime;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -98,7 +99,7 @@ impl Server {
 
     /// Ends it in good order. Its next use starts it again.
     pub async fn stop(&self) {
-        let running = self.inner().running.take();
+        let running = self.inner.lock().running.take();
         if let Some((mut states, guard)) = running {
             drop(guard);
             while states.changed().await.is_ok() {}
@@ -111,16 +112,16 @@ impl Server {
 
     /// As declared, unless it has been [reconfigured](Self::reconfigure).
     pub(crate) fn config(&self) -> Result<Config, String> {
-        self.inner().config.clone()
+        self.inner.lock().config.clone()
     }
 
     pub(crate) async fn reconfigure(&self, config: Config) {
-        self.inner().config = Ok(config);
+        self.inner.lock().config = Ok(config);
         self.stop().await;
     }
 
     fn watch(&self) -> watch::Receiver<State> {
-        let Inner { config, running } = &mut *self.inner();
+        let Inner { config, running } = &mut *self.inner.lock();
         let config = match config {
             Ok(config) => config,
             Err(why) => return watch::channel(State::Failed(why.clone())).1,
@@ -134,10 +135,6 @@ impl Server {
             (states, stop.drop_guard())
         };
         running.get_or_insert_with(start).0.clone()
-    }
-
-    fn inner(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().expect("no holder panics")
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::Mutex;
 
 use futures_util::future::join_all;
 use ganger_context::secrets::Secrets;
 use ganger_runtime::Runtime;
 use ganger_runtime::pipeline::{BoxFuture, Effect, Offer, ToolOutput, ToolUse, Toolbox};
+use parking_lot::Mutex;
 use rmcp::model::JsonObject;
 
 use crate::offer::{Action, Offered};
@@ -72,7 +72,7 @@ impl Servers {
     async fn offers(&self) -> Vec<Offer> {
         self.skipped.iter().for_each(|text| self.notice(text.clone()));
         let sessions = join_all(self.servers.iter().map(Server::session)).await;
-        let (mut offers, mut owners) = (Vec::new(), self.owners.lock().expect("no holder panics"));
+        let (mut offers, mut owners) = (Vec::new(), self.owners.lock());
         for (index, session) in sessions.into_iter().enumerate() {
             let Ok(session) = session.map_err(|why| self.notice(why)) else { continue };
             let room = MAX_TOOLS - offers.len();
@@ -92,14 +92,14 @@ impl Servers {
     }
 
     fn notice(&self, text: String) {
-        let mut notices = self.notices.lock().expect("no holder panics");
+        let mut notices = self.notices.lock();
         if notices.seen.insert(text.clone()) {
             notices.untold.push(text);
         }
     }
 
     fn owner(&self, call: &ToolUse) -> Option<&Server> {
-        let owners = self.owners.lock().expect("no holder panics");
+        let owners = self.owners.lock();
         owners.get(&call.tool).map(|&index| &self.servers[index])
     }
 
@@ -162,6 +162,6 @@ impl Toolbox for Servers {
     }
 
     fn take_notices(&self) -> Vec<String> {
-        std::mem::take(&mut self.notices.lock().expect("no holder panics").untold)
+        std::mem::take(&mut self.notices.lock().untold)
     }
 }

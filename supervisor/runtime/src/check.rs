@@ -44,7 +44,7 @@ impl Site {
         self.workspace.discard(view);
         Ok(match trial? {
             Trial::Passed => {
-                self.passed.lock().expect("no holder panics").insert(key);
+                self.passed.lock().insert(key);
                 Trial::Passed
             }
             Trial::Failed(why) => Trial::Failed(format!("the check {why}")),
@@ -52,7 +52,7 @@ impl Site {
     }
 
     pub(crate) fn has_passed(&self, command: &str, base: &Base) -> bool {
-        self.passed.lock().expect("no holder panics").contains(&(command.to_owned(), base.tree))
+        self.passed.lock().contains(&(command.to_owned(), base.tree))
     }
 
     pub(crate) async fn run_errand(

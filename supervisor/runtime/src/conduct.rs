@@ -53,7 +53,7 @@ impl Conductor {
             None => None,
         };
         let status = status.filter(|_| matches!(self.site.order, Order::Exec(_)));
-        let fault = self.site.fault.lock().expect("no holder panics").take();
+        let fault = self.site.fault.lock().take();
         Outcome { end, plan, status, fault }
     }
 

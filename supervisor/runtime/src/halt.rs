@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
@@ -52,7 +53,7 @@ impl Halt {
     }
 
     fn token_of(&self, task: &TaskId) -> CancellationToken {
-        let mut tasks = self.tasks.lock().expect("no holder panics");
+        let mut tasks = self.tasks.lock();
         tasks.entry(task.clone()).or_insert_with(|| self.token.child_token()).clone()
     }
 

@@ -5,13 +5,14 @@ mod desk;
 mod intercom;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ganger_protocol::event::Origin;
 use ganger_protocol::plan::Plan;
 use ganger_protocol::tools::Tool;
 use ganger_protocol::usage::Usage;
 pub use ganger_protocol::value::Oversight;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -104,12 +105,12 @@ impl Operator {
     }
 
     pub fn oversight(&self) -> Oversight {
-        *self.oversight.lock().expect("no holder panics")
+        *self.oversight.lock()
     }
 
     /// Takes effect at once, in runs that are going too.
     pub fn set_oversight(&self, oversight: Oversight) {
-        *self.oversight.lock().expect("no holder panics") = oversight;
+        *self.oversight.lock() = oversight;
     }
 
     async fn ask<T>(

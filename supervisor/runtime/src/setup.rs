@@ -1,12 +1,13 @@
 //! `setup`: installs dependencies once for each state of a tree's manifests.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ganger_context::conventions::{install_command, is_manifest};
 use ganger_engine::verdict::Trial;
 use ganger_protocol::event::{Kind, Origin};
 use ganger_workspace::{Setup, Start, Summary, Tree};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
@@ -63,14 +64,7 @@ impl Site {
         let Some(command) = self.settings().setup.clone().or_else(usual) else {
             return Ok(Ok(None));
         };
-        let cell = self
-            .setups
-            .0
-            .lock()
-            .expect("no holder panics")
-            .entry(base.manifests)
-            .or_default()
-            .clone();
+        let cell = self.setups.0.lock().entry(base.manifests).or_default().clone();
         Ok(match cell.get_or_try_init(|| self.run_setup(&command, base.manifests)).await? {
             Ok(setup) => Ok(Some(*setup)),
             Err(why) if self.settings().setup.is_some() => Err(why.clone()),

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ganger_models::{Budget, Fault};
 use ganger_protocol::settings::Settings;
 use ganger_sandbox::Sandbox;
 use ganger_store::RunDir;
 use ganger_workspace::{OpenView, Start, Tree, Workspace};
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::error::Setback;

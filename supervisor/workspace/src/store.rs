@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 
 use crate::disk::{self, Outlast, Time};
@@ -14,7 +15,6 @@ use crate::handles::{Id, Tree};
 use crate::node::{Blob, Delta, Entry, Key, Kind, Node};
 use crate::parallel;
 use crate::record::{Record, State};
-use crate::workspace::lock;
 
 /// Larger files are neither merged as text nor copied to serve as a base.
 pub(crate) const MERGEABLE: u64 = 128 << 20;
@@ -72,7 +72,7 @@ impl Store {
         let mut next = tree;
         let mut state = loop {
             let Some(id) = next.0 else { break Arc::default() };
-            if let Some(known) = lock(&self.states).get(&id) {
+            if let Some(known) = self.states.lock().get(&id) {
                 break known.clone();
             }
             let record: Record = disk::read_json(&self.record_path(id))?;
@@ -81,7 +81,7 @@ impl Store {
         };
         for (id, record) in unread.into_iter().rev() {
             state = Arc::new(state.then(record));
-            lock(&self.states).insert(id, state.clone());
+            self.states.lock().insert(id, state.clone());
         }
         Ok(state)
     }
@@ -103,14 +103,14 @@ impl Store {
         }
         disk::write_json(&self.record_path(id), &record, outlast)?;
         let state = self.state(record.parent)?.then(record);
-        lock(&self.states).insert(id, Arc::new(state));
+        self.states.lock().insert(id, Arc::new(state));
         Ok(Tree(Some(id)))
     }
 
     /// Makes the files of `delta` durable. Returns whether any was new.
     pub(crate) fn sync(&self, delta: &Delta) -> io::Result<bool> {
         let nodes = delta.values().flat_map(|entry| [&entry.before, &entry.after]);
-        let mut unsynced = lock(&self.unsynced);
+        let mut unsynced = self.unsynced.lock();
         let blobs = nodes.filter_map(Node::blob).filter(|blob| unsynced.remove(&blob.id));
         let names: Vec<_> = blobs.map(|blob| name(blob.id)).collect();
         drop(unsynced);
@@ -169,7 +169,7 @@ impl Store {
     pub(crate) fn adopt(&self, from: &Self, node: &Node) -> io::Result<()> {
         let (Some(blob), folder) = (node.blob(), self.folder()?) else { return Ok(()) };
         if !folder.has(&name(blob.id)) && from.link_into(blob, folder, &name(blob.id)).is_err() {
-            lock(&self.unsynced).insert(blob.id);
+            self.unsynced.lock().insert(blob.id);
             from.copy_into(blob, folder, &name(blob.id), None)?;
         }
         Ok(())
@@ -193,7 +193,7 @@ impl Store {
 
     fn new_id(&self) -> Id {
         let id = Id::new();
-        lock(&self.unsynced).insert(id);
+        self.unsynced.lock().insert(id);
         id
     }
 

@@ -221,7 +221,7 @@ impl Project {
         wait_until("the last survivor to die", || self.survivors().is_empty());
     }
 
-    /// Until a run has its snapshot, a user's edit to a file that it changes is a conflict.
+    /// Until a run has its snapshot, a user's edit to a file that it changes may conflict.
     pub fn has_snapshot(&self) -> bool {
         self.state.tree().keys().any(|it| it.contains("/scratch/") && it.ends_with(".list"))
     }

@@ -10,9 +10,10 @@ mod servers;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use self::client::{Client, Error};
 use self::servers::Kind;
@@ -68,7 +69,7 @@ impl Diagnostics {
     }
 
     fn servers(&self) -> MutexGuard<'_, HashMap<Kind, Option<Server>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -5,8 +5,8 @@ use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -47,7 +47,8 @@ impl Files {
             loaded => loaded.map_err(|error| place.failure(error))?,
         };
         let name = place.name;
-        if self.known().get(&place.path).is_some_and(|known| *known != digest(&content.bytes)) {
+        if self.known.lock().get(&place.path).is_some_and(|known| *known != digest(&content.bytes))
+        {
             return fail(format!("{name} has changed since you last saw it. Read it again first."));
         }
         if content.permissions.readonly() {
@@ -73,12 +74,8 @@ impl Files {
 
     fn remember(&self, place: &Place, bytes: &[u8]) -> Version {
         let version = digest(bytes);
-        self.known().insert(place.path.clone(), version);
+        self.known.lock().insert(place.path.clone(), version);
         version
-    }
-
-    fn known(&self) -> MutexGuard<'_, Digests> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 use std::process::{Child, ExitStatus};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_protocol::excerpt::Excerpt;
 use ganger_protocol::tools::BackgroundJob;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::shell::{ending, group_of, with_note};
 use super::{Outcome, fail};
@@ -44,13 +45,13 @@ impl Jobs {
             log.0.update(|state| state.status = Some(status));
             output.leave_to(log)
         })?;
-        let mut jobs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut jobs = self.0.lock();
         jobs.push(job);
         Ok(format!("Started background job {}.", jobs.len()))
     }
 
     pub(super) fn background_job(&self, BackgroundJob { id, stop }: BackgroundJob) -> Outcome {
-        let jobs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let jobs = self.0.lock();
         let Some(job) = id.checked_sub(1).and_then(|index| jobs.get(index)) else {
             return fail(format!("There is no background job {id}."));
         };
@@ -71,14 +72,14 @@ impl Jobs {
 
 impl Job {
     fn update(&self, change: impl FnOnce(&mut State)) {
-        change(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut self.state.lock());
         self.changed.notify_all();
     }
 
     fn wait_while(&self, waiting: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
-        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.changed.wait_timeout_while(state, PATIENCE, waiting);
-        waited.unwrap_or_else(PoisonError::into_inner).0
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, waiting, PATIENCE);
+        state
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::files::Version;
 
@@ -26,7 +27,7 @@ impl Ledger {
         first: usize,
         lines: &[String],
     ) -> String {
-        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files = self.0.lock();
         let sent = files.entry(path.to_owned()).or_default();
         if sent.version != version {
             *sent = Sent { version, lines: BTreeSet::new() };
@@ -44,6 +45,6 @@ impl Ledger {
     }
 
     pub(super) fn clear(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0.lock().clear();
     }
 }

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use ganger_protocol::excerpt::Excerpt;
@@ -14,6 +14,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::jobs::Jobs;
 use super::{Outcome, fail};
@@ -42,7 +43,7 @@ impl Shell {
     pub(super) fn execute_command(&self, args: ExecuteCommand) -> Outcome {
         if args.background == Some(true) {
             let (child, output) = spawn(&args.command, None)?;
-            self.background.lock().unwrap_or_else(PoisonError::into_inner).push(group_of(&child));
+            self.background.lock().push(group_of(&child));
             return self.jobs.adopt(child, output);
         }
         let seconds = args.timeout.filter(|&seconds| seconds > 0.0).unwrap_or(DEFAULT_SECONDS);
@@ -72,7 +73,7 @@ impl Shell {
     }
 
     pub(super) fn has_background_job(&self) -> bool {
-        let mut groups = self.background.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut groups = self.background.lock();
         groups.retain(|&group| killpg(group, None).is_ok());
         !groups.is_empty()
     }
@@ -90,7 +91,7 @@ impl Shell {
         let status = child.wait()?;
         output.leave_to(io::sink())?;
         if killpg(group, None).is_ok() {
-            self.background.lock().unwrap_or_else(PoisonError::into_inner).push(group);
+            self.background.lock().push(group);
         }
         match read {
             Ok(_) => Ok((kept.to_string(), Some(status))),

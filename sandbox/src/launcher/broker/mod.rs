@@ -14,13 +14,14 @@ mod terminal;
 
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fs, io, thread};
 
 use ganger_protocol::value::Tier;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::doors::Doors;
 use super::seccomp::Pattern;

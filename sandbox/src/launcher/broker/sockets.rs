@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::{fs, io, thread};
 
 use nix::errno::Errno;
@@ -16,6 +16,7 @@ use nix::sys::socket::{
     socketpair, sockopt,
 };
 use nix::sys::stat::fstat;
+use parking_lot::Mutex;
 
 use super::call::{Call, DONE, Reply};
 use super::route::{Route, Target};
@@ -73,14 +74,7 @@ pub(super) fn create_datagram_pair(call: &Call) -> io::Result<Reply> {
 }
 
 /// Copies of the sockets that are neither connected nor listening, by inode.
-#[derive(Clone, Default)]
-struct Unconnected(Arc<Mutex<HashMap<u64, Arc<OwnedFd>>>>);
-
-impl Unconnected {
-    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Arc<OwnedFd>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+type Unconnected = Arc<Mutex<HashMap<u64, Arc<OwnedFd>>>>;
 
 pub(super) struct Sockets {
     doors: Vec<Passage>,

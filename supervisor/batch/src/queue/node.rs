@@ -14,6 +14,7 @@ use ganger_protocol::usage::Usage;
 use ganger_protocol::value::Dollars;
 use ganger_protocol::verdict::Verdict;
 use ganger_runtime::Pool;
+use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +39,7 @@ pub struct Node {
     pool: Pool,
     stop: CancellationToken,
     /// By call, so that each fetches its repositories afresh, and once.
-    runners: std::sync::Mutex<HashMap<u64, Arc<Runner>>>,
+    runners: Mutex<HashMap<u64, Arc<Runner>>>,
 }
 
 impl Node {
@@ -78,7 +79,7 @@ impl Node {
                 Some(sequence) = running.next() => {
                     held.remove(&sequence);
                     if held.is_empty() {
-                        self.runners.lock().expect("no holder panics").clear();
+                        self.runners.lock().clear();
                     }
                     continue;
                 }
@@ -174,7 +175,7 @@ impl Node {
     }
 
     fn runner(&self, parcel: &Parcel) -> Arc<Runner> {
-        let mut runners = self.runners.lock().expect("no holder panics");
+        let mut runners = self.runners.lock();
         let runner = runners.entry(parcel.call).or_insert_with(|| {
             let mut machine = self.offer.machine.clone();
             machine.flags.max_cost = parcel.share.cost.map(Dollars);

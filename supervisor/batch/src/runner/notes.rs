@@ -1,6 +1,6 @@
 //! What a job's result takes from the events of its run.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use ganger_models::FaultKind;
 use ganger_protocol::event::{Event, Kind, RunEnd};
@@ -9,6 +9,7 @@ use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Reason, StopReason, Verdict};
 use ganger_runtime::{Observer, Outcome};
 use ganger_store::RunDir;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Map, Value};
 
 use crate::JobEnd;
@@ -75,7 +76,7 @@ impl Notes {
     }
 
     fn taken(&self) -> MutexGuard<'_, Taken> {
-        self.0.lock().expect("no holder panics")
+        self.0.lock()
     }
 }
 

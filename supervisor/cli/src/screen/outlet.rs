@@ -3,11 +3,12 @@
 
 use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use parking_lot::Mutex;
 use tempfile::SpooledTempFile;
 use tokio::sync::oneshot;
 
@@ -35,14 +36,14 @@ impl Outlet {
         thread::spawn(move || {
             let mut stream = Patient(stream);
             let written = woken.iter().try_for_each(|()| drain(&shared, &mut stream));
-            *lock(&shared) = Backlog::Broken(io::ErrorKind::BrokenPipe.into());
+            *shared.lock() = Backlog::Broken(io::ErrorKind::BrokenPipe.into());
             finish.send(written)
         });
         Self { backlog, wake, finished }
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) {
-        let mut backlog = lock(&self.backlog);
+        let mut backlog = self.backlog.lock();
         if let Backlog::Empty = *backlog {
             *backlog = Backlog::Waiting(SpooledTempFile::new(IN_MEMORY));
         }
@@ -56,7 +57,7 @@ impl Outlet {
     }
 
     pub(crate) fn is_behind(&self) -> bool {
-        !matches!(*lock(&self.backlog), Backlog::Empty)
+        !matches!(*self.backlog.lock(), Backlog::Empty)
     }
 
     /// Waits until the reader has taken everything.
@@ -66,12 +67,8 @@ impl Outlet {
     }
 }
 
-fn lock(backlog: &Mutex<Backlog>) -> MutexGuard<'_, Backlog> {
-    backlog.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn drain(backlog: &Mutex<Backlog>, stream: &mut impl Write) -> io::Result<()> {
-    let taken = std::mem::replace(&mut *lock(backlog), Backlog::Empty);
+    let taken = std::mem::replace(&mut *backlog.lock(), Backlog::Empty);
     match taken {
         Backlog::Empty => Ok(()),
         Backlog::Waiting(mut spool) => spool.rewind().and(io::copy(&mut spool, stream)).map(drop),

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::sync::Mutex;
 use std::{panic, thread};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::termios::{OutputFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::getpgrp;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
@@ -26,7 +26,7 @@ impl Raw {
         // A release build aborts on a panic, and drops nothing.
         let (usual, report) = (Mutex::new(raw.0.clone()), panic::take_hook());
         panic::set_hook(Box::new(move |panic| {
-            usual.lock().iter().for_each(|usual| restore(usual));
+            restore(&usual.lock());
             report(panic);
         }));
         raw.apply().map(|()| raw)

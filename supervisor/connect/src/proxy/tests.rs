@@ -30,7 +30,7 @@ impl Fixture {
         let env = env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let denied = Arc::<Mutex<Vec<_>>>::default();
         let heard = denied.clone();
-        let on_denied = move |denied| heard.lock().unwrap().push(denied);
+        let on_denied = move |denied| heard.lock().push(denied);
         let allowed = Allowed::parse(&rules).unwrap();
         Self { proxy: Proxy::with_resolver(allowed, &env, on_denied, to_the_loopback), denied }
     }
@@ -43,7 +43,7 @@ impl Fixture {
     }
 
     fn flags(&self) -> Vec<String> {
-        self.denied.lock().unwrap().iter().flat_map(|denied| denied.allow.clone()).collect()
+        self.denied.lock().iter().flat_map(|denied| denied.allow.clone()).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_protocol::event::Kind;
@@ -11,6 +11,7 @@ use ganger_protocol::link::{End, FromWorker, ToWorker};
 use ganger_protocol::verdict::StopReason;
 use ganger_sandbox::{Program, SetupError, Stdio, Step, View, remove_tree};
 use ganger_workspace::OpenView;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use super::cell::Fate;
@@ -61,7 +62,7 @@ impl Dock {
     }
 
     fn post(&self) -> Option<Arc<Post>> {
-        self.post.lock().expect("no holder panics").clone()
+        self.post.lock().clone()
     }
 }
 
@@ -90,7 +91,7 @@ impl Attempt<'_> {
         warden.end_turn();
         let ending = self.conclude(fate, link);
         if is_at_rest {
-            *dock.berth.lock().expect("no holder panics") = Some(berth);
+            *dock.berth.lock() = Some(berth);
         } else {
             self.dismiss(berth, "the agent did not stop by itself").await;
         }
@@ -100,7 +101,7 @@ impl Attempt<'_> {
     /// The thread's worker, if its walls are still the right ones, or else a new one.
     async fn berth(&self, dock: &Dock, open: &OpenView) -> Result<Berth, SetupError> {
         let view = self.with_index(View { scratch: dock.scratch.clone(), ..open.mounts() });
-        let old = dock.berth.lock().expect("no holder panics").take();
+        let old = dock.berth.lock().take();
         match old {
             Some(old)
                 if old.view == view && old.walls == *self.walls && old.warden.post.holds() =>
@@ -116,7 +117,7 @@ impl Attempt<'_> {
         let proxy = post.proxy(self.walls.net.clone(), &self.site.runtime.host().env);
         let (cell, pipes) =
             self.confine_behind(proxy, Program::Worker, view.clone(), Stdio::Link, None).await?;
-        *dock.post.lock().expect("no holder panics") = Some(post.clone());
+        *dock.post.lock() = Some(post.clone());
         let warden = Warden::start(post, orders, cell, open.fence(), dock.scratch.clone());
         let link = Link::new(pipes, self.walls.max_output);
         Ok(Berth { link, warden, view, walls: self.walls.clone() })

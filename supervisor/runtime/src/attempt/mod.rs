@@ -135,7 +135,7 @@ impl<'a> Attempt<'a> {
 
     /// Ends the attempt with a model's fault. Some faults concern the whole run.
     fn fail(&self, fault: &Fault) -> Ending {
-        *self.site.fault.lock().expect("no holder panics") = Some(fault.clone());
+        *self.site.fault.lock() = Some(fault.clone());
         let pause = |reason| {
             let why = Judgement::new(Verdict::Paused, reason, &fault.message);
             if fault.kind != FaultKind::Turns {

@@ -1,10 +1,11 @@
 //! Where all that happens in one attempt is reported.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ganger_context::trail::Trail;
 use ganger_models::Report;
 use ganger_protocol::event::{Denied, Kind, Origin};
+use parking_lot::Mutex;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use crate::journal::{Record, Recorder};
@@ -36,12 +37,12 @@ impl Reporter {
     }
 
     pub(crate) fn emit(&self, kind: Kind) {
-        self.trail.lock().expect("no holder panics").note(&kind);
+        self.trail.lock().note(&kind);
         self.recorder.emit(&self.origin, kind);
     }
 
     pub(crate) fn take_trail(&self) -> Trail {
-        std::mem::take(&mut self.trail.lock().expect("no holder panics"))
+        std::mem::take(&mut self.trail.lock())
     }
 
     pub(super) fn log(&self, text: String) {

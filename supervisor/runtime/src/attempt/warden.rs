@@ -7,13 +7,14 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_connect::{Allowed, Proxy};
 use ganger_sandbox::{Census, Confined, View, remove_tree};
 use ganger_workspace::Fence;
 use nix::libc;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::SetOnce;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -85,14 +86,14 @@ impl Warden {
     }
 
     pub(super) fn begin_turn(&self, reporter: Reporter, intercom: Option<Intercom>) {
-        let mut state = self.post.state();
+        let mut state = self.post.state.lock();
         state.desk = intercom.as_ref().map(|intercom| intercom.desk.clone());
         state.turn = Some((reporter, intercom));
         self.post.order(Order::Watch);
     }
 
     pub(super) fn end_turn(&self) {
-        self.post.state().turn = None;
+        self.post.state.lock().turn = None;
     }
 }
 
@@ -119,12 +120,12 @@ impl Post {
     pub(super) fn proxy(self: &Arc<Self>, net: Allowed, env: &BTreeMap<String, String>) -> Proxy {
         let post = self.clone();
         let proxy = Proxy::new(net, env, move |denied| {
-            let turn = post.state().turn.clone();
+            let turn = post.state.lock().turn.clone();
             turn.inspect(|(reporter, _)| reporter.refused(denied));
         });
         let post = self.clone();
         proxy.appeal_to(move |host| {
-            let (state, host) = (post.state(), Access::Host(host));
+            let (state, host) = (post.state.lock(), Access::Host(host));
             let intercom = state.turn.as_ref().and_then(|(_, intercom)| intercom.clone());
             let known = state.desk.as_ref().and_then(|desk| desk.known(&host));
             Box::pin(async move {
@@ -143,15 +144,15 @@ impl Post {
     }
 
     pub(super) fn has_background(&self) -> bool {
-        self.state().census.others > 0
+        self.state.lock().census.others > 0
     }
 
     pub(super) fn ports(&self) -> Vec<u16> {
-        self.state().census.ports.clone()
+        self.state.lock().census.ports.clone()
     }
 
     pub(super) async fn open(&self, port: u16) -> io::Result<SocketAddr> {
-        if let Some(address) = self.state().opened.get(&port) {
+        if let Some(address) = self.state.lock().opened.get(&port) {
             return Ok(*address);
         }
         let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
@@ -159,7 +160,7 @@ impl Post {
             Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
         };
         let address = listener.local_addr()?;
-        self.state().opened.insert(port, address);
+        self.state.lock().opened.insert(port, address);
         self.order(Order::Forward(listener, port));
         Ok(address)
     }
@@ -191,7 +192,7 @@ impl Post {
                         return Some(format!("{} was replaced, so the sandbox was closed", path.display()));
                     }
                     // What a turn has started just before its end is seen by one more round.
-                    let in_turn = self.state().turn.is_some();
+                    let in_turn = self.state.lock().turn.is_some();
                     if let Ok(census) = confined.census().await {
                         watching = in_turn || census.others > 0;
                         self.note(census);
@@ -218,7 +219,7 @@ impl Post {
 
     /// A port is offered once, and not while a turn's own commands may be using it.
     fn note(&self, census: Census) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let new = census
             .ports
             .iter()
@@ -233,7 +234,7 @@ impl Post {
     }
 
     fn mourn(&self, mishap: Option<String>) {
-        let State { desk, census, .. } = std::mem::take(&mut *self.state());
+        let State { desk, census, .. } = std::mem::take(&mut *self.state.lock());
         if let Some((desk, why)) = desk.zip(mishap.as_ref()).filter(|_| census.others > 0) {
             desk.tell(Request::Notice(format!("the background commands were ended: {why}")));
         }
@@ -250,10 +251,6 @@ impl Post {
 
     fn order(&self, order: Order) {
         self.orders.send(order).ok();
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
     }
 }
 

@@ -1,12 +1,13 @@
 //! Writes each event to the journal first, and then tells the observer.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use ganger_protocol::event::{Event, Kind, Origin, RunStart};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::usage::Usage;
 use ganger_store::{Journal, StoreError};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::history::Position;
@@ -55,7 +56,7 @@ impl Recorder {
     }
 
     fn emit_with(&self, origin: &Origin, kind: Kind, record: &str) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Kind::ModelCall { usage, .. } = &kind {
             state.position.ledger.add(origin.task.as_ref(), *usage);
         }
@@ -77,7 +78,7 @@ impl Recorder {
     }
 
     pub(crate) fn record(&self, record: &Record) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         self.write(&mut state, |journal| journal.append(line(record).as_bytes()));
         if let Record::Said { lane, entries } = record {
             let turn = state.turn.as_ref().filter(|turn| turn.speaks(&lane.task));
@@ -86,7 +87,7 @@ impl Recorder {
     }
 
     pub(crate) fn sync(&self) {
-        self.write(&mut self.state(), |journal| journal.sync());
+        self.write(&mut self.state.lock(), |journal| journal.sync());
     }
 
     /// Enters a model call in the ledger, and releases its reservation.
@@ -101,7 +102,7 @@ impl Recorder {
 
     /// What one task has spent, with its reviews; or the whole run.
     pub(crate) fn usage(&self, task: Option<&TaskId>) -> Usage {
-        let ledger = &self.state().position.ledger;
+        let ledger = &self.state.lock().position.ledger;
         task.map_or(ledger.total, |task| ledger.of(task))
     }
 
@@ -114,10 +115,6 @@ impl Recorder {
         if let Some(Err(error)) = written {
             self.halt.stop_everything(Setback::from(error).0);
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
     }
 }
 

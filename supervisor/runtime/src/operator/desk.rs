@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
 
 use ganger_protocol::event::Origin;
 use ganger_protocol::plan::Plan;
+use parking_lot::Mutex;
 
 use super::{Access, Approval, Operator, Oversight, PlanReview, Request};
 
@@ -55,7 +55,7 @@ impl Desk {
         let approval = approval.unwrap_or(Approval::Deny);
         let Some(scope) = scope else { return Ok(approval != Approval::Deny) };
         if lasts || matches!(approval, Approval::ForRun | Approval::ForProject) {
-            self.answers().insert(scope.clone(), approval != Approval::Deny);
+            self.answers.lock().insert(scope.clone(), approval != Approval::Deny);
         }
         if approval == Approval::ForProject {
             let mut file = OpenOptions::new().append(true).create(true).open(&self.standing)?;
@@ -66,15 +66,11 @@ impl Desk {
 
     /// The answer, if there is one without asking.
     pub(crate) fn known(&self, access: &Access) -> Option<bool> {
-        let remembered = || self.answers().get(&access.scope()?).copied();
+        let remembered = || self.answers.lock().get(&access.scope()?).copied();
         match (self.operator.oversight(), access) {
             (Oversight::Auto | Oversight::Never, Access::Step { .. }) => Some(true),
             (Oversight::Never, _) => remembered().or(Some(false)),
             (Oversight::Auto | Oversight::Always, _) => remembered(),
         }
-    }
-
-    fn answers(&self) -> MutexGuard<'_, HashMap<String, bool>> {
-        self.answers.lock().expect("no holder panics")
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use ganger_connect::web::Engine;
 use ganger_context::forms::{Form, REVERT_TURN};
@@ -13,6 +13,7 @@ use ganger_context::skills::{self, Skill, Skills};
 use ganger_context::system::{self, Places};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::tools::Tool;
+use parking_lot::Mutex;
 
 use super::builtin::Builtin;
 use super::commands::Commands;

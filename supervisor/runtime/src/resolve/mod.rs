@@ -7,7 +7,7 @@ mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ganger_engine::course::lanes;
 use ganger_models::{Catalog, Model, ModelError};
@@ -16,6 +16,7 @@ use ganger_protocol::plan::{Task, TaskId, Work};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::{Names, Review, Schema};
 use ganger_workspace::Globs;
+use parking_lot::Mutex;
 
 pub(crate) use self::schema::AnswerSchema;
 pub use self::schema::read_schema;
@@ -157,7 +158,7 @@ impl Resolver {
 
     /// What the user should be told about the workers found since the last call.
     pub(crate) fn take_notices(&self) -> Vec<String> {
-        let notices = &mut self.known().notices;
+        let notices = &mut self.known.lock().notices;
         let unshown = notices.iter_mut().filter(|(_, shown)| !**shown);
         unshown
             .map(|(text, shown)| {
@@ -179,7 +180,7 @@ impl Resolver {
     /// With no names, the model of whichever provider's key is set.
     fn models(&self, names: Option<&Names>) -> Result<Vec<Model>, ModelError> {
         let names = names.map_or(&[][..], |names| &names.0);
-        let models = &mut self.known().models;
+        let models = &mut self.known.lock().models;
         if !models.contains_key(names) {
             models.insert(names.to_vec(), self.catalog.resolve_all(names)?);
         }
@@ -197,15 +198,11 @@ impl Resolver {
         let Some(Names(passed)) = &settings.env else { return Ok(()) };
         // A command needs no model, but must not be handed the key of the run's either.
         self.models(settings.model.as_ref()).ok();
-        let known = self.known();
+        let known = self.known.lock();
         let mut keys = known.models.values().flatten().filter_map(Model::key_origin);
         match keys.find(|key| passed.contains(&key.variable)) {
             Some(key) => Err(Error::KeyInEnv(key.variable.clone())),
             None => Ok(()),
         }
-    }
-
-    fn known(&self) -> std::sync::MutexGuard<'_, Known> {
-        self.known.lock().expect("no holder panics")
     }
 }

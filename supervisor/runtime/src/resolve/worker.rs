@@ -109,7 +109,7 @@ impl Resolver {
             return Err(Error::NoWorker(why.unwrap_or_else(|| "`worker` names no worker".into())));
         }
         for why in unusable {
-            self.known().notices.entry(format!("skipping a worker: {why}")).or_default();
+            self.known.lock().notices.entry(format!("skipping a worker: {why}")).or_default();
         }
         Ok(usable)
     }
@@ -145,7 +145,7 @@ impl Resolver {
             walls.net = Allowed::parse(&[settings.allow_net().0, found.hosts].concat())?;
         }
         if let Some(notice) = found.notice {
-            self.known().notices.entry(notice).or_default();
+            self.known.lock().notices.entry(notice).or_default();
         }
         Ok(Worker { name: found.name, kind, models, walls })
     }
@@ -157,7 +157,7 @@ impl Resolver {
             home: &self.host.home,
             project: &self.project,
         };
-        let workers = &mut self.known().workers;
+        let workers = &mut self.known.lock().workers;
         let found = workers.entry(name.to_owned()).or_insert_with(|| search.find(name));
         found.clone().map_err(|why| Error::NoWorker(why.to_string()))
     }

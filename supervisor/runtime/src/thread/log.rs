@@ -3,12 +3,11 @@
 //! This is a stored format. A change that an older file would not fit needs a new
 //! [`FORMAT`] and a migration.
 
-use std::sync::Mutex;
-
 use ganger_models::Entry;
 use ganger_protocol::event::{Event, FORMAT};
 use ganger_protocol::usage::Usage;
 use ganger_store::{Journal, Line, StoreError, ThreadFile};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::Style;
@@ -74,7 +73,7 @@ impl Log {
     /// All of the notes are written, or none.
     pub(super) fn append(&self, notes: &[Note]) -> Result<(), StoreError> {
         let lines: String = notes.iter().map(line).collect();
-        let mut journal = self.journal.lock().expect("no holder panics");
+        let mut journal = self.journal.lock();
         if let Some(journal) = &mut *journal {
             return journal.append(lines.as_bytes());
         }

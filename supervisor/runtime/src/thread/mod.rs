@@ -10,13 +10,14 @@ mod turn;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use ganger_protocol::event::{Kind, Mode};
 use ganger_protocol::value::Review;
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
 use ganger_store::{RunDir, Standing};
 pub use ganger_workspace::Snapshot;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use self::log::{Log, Note};
@@ -199,7 +200,7 @@ impl Thread {
     }
 
     fn refuse_if_busy(&self) -> Result<(), Error> {
-        let latest = self.0.latest.lock().expect("no holder panics").upgrade();
+        let latest = self.0.latest.lock().upgrade();
         if latest.is_some_and(|turn| !turn.is_over()) { Err(Error::ThreadBusy) } else { Ok(()) }
     }
 }

@@ -84,7 +84,7 @@ impl Cue {
             _ => order.goal().map_or_else(|| order.title(), String::from),
         };
         let turn = Arc::new(Turn { cue: self, request, voice, story, over: false.into() });
-        let mut latest = thread.0.latest.lock().expect("no holder panics");
+        let mut latest = thread.0.latest.lock();
         if latest.upgrade().is_some_and(|turn| !turn.is_over()) {
             return Err(Error::ThreadBusy);
         }

@@ -1,7 +1,6 @@
 //! `/v1/threads`: conversations, each of whose turns is a run.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
 
 use axum::Json;
 use axum::extract::Path;
@@ -12,6 +11,7 @@ use ganger_protocol::settings::Settings;
 use ganger_runtime::Run;
 use ganger_runtime::thread::{Footing, Listing, Style, Thread};
 use ganger_store::RunDir;
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -51,7 +51,7 @@ struct Open {
 
 impl Threads {
     fn find(&self, service: &Service, id: &str) -> Result<Open, Error> {
-        if let Some(open) = locked(&self.open).get(id) {
+        if let Some(open) = self.open.lock().get(id) {
             return Ok(open.clone());
         }
         let (runtime, project) = (&service.runtime, &service.context.project);
@@ -65,7 +65,7 @@ impl Threads {
 
     /// Closes the stored threads that nobody is using, since an open one is this process's alone.
     fn keep(&self, thread: Thread, runs: Vec<RunDir>) -> Open {
-        let (open, mut all) = (Open { thread, runs: watch::Sender::new(runs) }, locked(&self.open));
+        let (open, mut all) = (Open { thread, runs: watch::Sender::new(runs) }, self.open.lock());
         all.retain(|_, it| !it.runs.is_closed() || it.runs.borrow().is_empty());
         all.insert(open.thread.id().into(), open.clone());
         open
@@ -74,7 +74,7 @@ impl Threads {
     /// A turn goes on when the request that started it is over.
     fn carry_out(&self, run: Run, in_use: watch::Receiver<Vec<RunDir>>) {
         let stopping = self.stopping.clone();
-        let mut turns = locked(&self.turns);
+        let mut turns = self.turns.lock();
         while turns.try_join_next().is_some() {}
         turns.spawn(async move {
             run.finish_or_cancel(stopping.cancelled()).await;
@@ -84,13 +84,9 @@ impl Threads {
 
     pub(super) async fn stop(&self) {
         self.stopping.cancel();
-        let turns = std::mem::take(&mut *locked(&self.turns));
+        let turns = std::mem::take(&mut *self.turns.lock());
         turns.join_all().await;
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no holder panics")
 }
 
 pub(super) async fn create(api: Shared) -> impl IntoResponse {

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
 
 use super::{Project, Repository, bytes_path, relative};
 use crate::disk::read_small;
 use crate::git;
-use crate::workspace::{Options, lock};
+use crate::workspace::Options;
 
 #[derive(Debug)]
 pub(super) struct Ignores {
@@ -68,7 +69,7 @@ impl Project {
     }
 
     fn rules_in(&self, folder: &Path) -> Arc<Rules> {
-        let mut by_folder = lock(&self.ignores.by_folder);
+        let mut by_folder = self.ignores.by_folder.lock();
         if let Some(rules) = by_folder.get(folder) {
             return rules.clone();
         }

@@ -3,16 +3,15 @@
 use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::thread;
 
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::process::{getegid, geteuid};
 
 use super::{CACHE_MARKS, Project, bytes_path, has_cache_name, secrets};
 use crate::disk::read_small;
 use crate::folder::Meta;
-use crate::workspace::lock;
 
 /// Where a virtualenv keeps what is installed in it.
 const VENV_FOLDERS: [&str; 5] = ["bin", "include", "lib", "lib64", "share"];
@@ -60,10 +59,10 @@ impl Survey {
         let work = || {
             let mut part = Self::default();
             let mut own = Vec::new();
-            while let Some(dir) = own.pop().or_else(|| lock(&shared).pop()) {
+            while let Some(dir) = own.pop().or_else(|| shared.lock().pop()) {
                 part.read(project, &dir, &mut own);
             }
-            let mut whole = lock(&whole);
+            let mut whole = whole.lock();
             whole.secrets.append(&mut part.secrets);
             whole.git_folders.append(&mut part.git_folders);
             whole.git_pointers.append(&mut part.git_pointers);

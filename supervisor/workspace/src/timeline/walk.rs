@@ -6,10 +6,11 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::mem::take;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, OnceLock};
 
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,7 @@ use crate::parallel;
 use crate::project::secrets::is_within_secret;
 use crate::project::snapshot::LARGEST_COPY;
 use crate::store::Keep;
-use crate::workspace::{Workspace, lock};
+use crate::workspace::Workspace;
 
 /// Past this much content, files are only recognised.
 const ROOM: u64 = 2 << 30;
@@ -63,7 +64,7 @@ impl Files {
         let room = ROOM.saturating_sub(used).into();
         let walk = Walk { workspace, old: self, seen, delta, signatures, room };
         walk.folder(&project.prefix, &project.descend(&project.prefix)?, false)?;
-        let (seen, mut delta) = (take(&mut *lock(&walk.seen)), take(&mut *lock(&walk.delta)));
+        let (seen, mut delta) = (take(&mut *walk.seen.lock()), take(&mut *walk.delta.lock()));
         for (path, Seen(node, ..)) in self.seen.extract_if(|_, it| !it.2.load(Relaxed)) {
             // One that is still there has only come to be ignored.
             if !seen.contains_key(&path) && matches!(project.stat(&path), Ok(None)) {
@@ -130,13 +131,13 @@ impl Walk<'_> {
                     && self.is_settled(meta)
                     && !self.signatures.get_or_init(all_signatures).contains(&signature);
                 if before != node && !came_to_light {
-                    lock(&self.delta).insert(path.into(), change(before, node.clone()));
+                    self.delta.lock().insert(path.into(), change(before, node.clone()));
                 }
                 node
             }
         };
         if node.exists() {
-            lock(&self.seen).insert(path.into(), Seen(node, signature, false.into()));
+            self.seen.lock().insert(path.into(), Seen(node, signature, false.into()));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::disk;
 use crate::folder::Folder;
 use crate::handles::{ChangeSet, Id, Setup, Tree, ViewId};
 use crate::node::{Key, parents};
-use crate::workspace::{Workspace, lock};
+use crate::workspace::Workspace;
 
 /// The folders that a sealed view left behind. Each is kept under its number.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub(super) struct Caches {
 impl Workspace {
     /// Call this once no attempt will go on from these changes.
     pub fn forget_caches(&self, changes: &ChangeSet) {
-        if let Some(id) = changes.record.filter(|id| lock(&self.views.caches).remove(id).is_some())
+        if let Some(id) = changes.record.filter(|id| self.views.caches.lock().remove(id).is_some())
         {
             self.throw_away(&self.shelf(id));
         }
@@ -51,7 +51,7 @@ impl Workspace {
         for (number, path) in paths.iter().enumerate() {
             move_folder(&written, path, &shelf, number.to_string().as_ref())?;
         }
-        lock(&self.views.caches).insert(view.id, Caches { paths, fit: (view.setup, view.copy) });
+        self.views.caches.lock().insert(view.id, Caches { paths, fit: (view.setup, view.copy) });
         Ok(())
     }
 
@@ -60,7 +60,7 @@ impl Workspace {
         let Some(carried) = view.start.record else { return Ok(()) };
         // Work that was merged onto a newer tree has a new record.
         let mut records = [carried].into_iter().chain(stack.tree.record.includes);
-        let found = records.find_map(|id| lock(&self.views.caches).remove_entry(&id));
+        let found = records.find_map(|id| self.views.caches.lock().remove_entry(&id));
         let Some((id, Caches { paths, fit })) = found else { return Ok(()) };
         if fit == (view.setup, view.copy) {
             let (shelf, written) = (Folder::open(&self.shelf(id))?, self.written_in(view)?);

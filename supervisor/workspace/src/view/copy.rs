@@ -6,10 +6,10 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use ganger_protocol::value::Tier;
 use ganger_sandbox::Mount;
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 
 use super::repoint::{self, Moves};
@@ -20,7 +20,7 @@ use crate::folder::{Folder, Meta};
 use crate::node::Node;
 use crate::parallel;
 use crate::project::relative;
-use crate::workspace::{Workspace, lock};
+use crate::workspace::Workspace;
 
 pub(super) struct Copy<'a> {
     workspace: &'a Workspace,
@@ -91,7 +91,7 @@ impl<'a> Copy<'a> {
             update.folder(area.top, &Folder::open(&place)?, meta.modified)?;
         }
         let path = self.path.with_extension("list");
-        fs::write(&path, lock(&update.new).to_bytes()).at(&path)
+        fs::write(&path, update.new.lock().to_bytes()).at(&path)
     }
 }
 
@@ -168,7 +168,7 @@ impl Update<'_> {
             copy.set_modified("".as_ref(), modified)?;
         }
         let fingerprints = [fingerprint(&Meta::of(copy)?), 0];
-        lock(&self.new).0.insert(hash(dir), fingerprints);
+        self.new.lock().0.insert(hash(dir), fingerprints);
         Ok(())
     }
 
@@ -202,7 +202,7 @@ impl Update<'_> {
             }
             fingerprints = parent.stat(name)?.map(|meta| [fingerprint(&meta), source]);
         }
-        lock(&self.new).0.extend(fingerprints.map(|it| (key, it)));
+        self.new.lock().0.extend(fingerprints.map(|it| (key, it)));
         Ok(())
     }
 

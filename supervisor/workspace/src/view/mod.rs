@@ -14,12 +14,13 @@ mod stack;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use ganger_protocol::value::Tier;
 use ganger_sandbox::View;
+use parking_lot::Mutex;
 
 use self::caches::Caches;
 pub use self::fence::Fence;
@@ -31,7 +32,7 @@ use crate::globs::Globs;
 use crate::handles::{ChangeSet, Id, Setup, Start, Tree, ViewId};
 use crate::project::snapshot::Snapshot;
 use crate::project::survey::Survey;
-use crate::workspace::{Workspace, lock, resolve};
+use crate::workspace::{Workspace, resolve};
 
 /// What the views of one process share.
 #[derive(Debug, Default)]
@@ -109,7 +110,7 @@ impl Workspace {
     pub fn seal_setup(&self, view: OpenView) -> Result<Setup> {
         self.read_view(&view.id, &view.mask, &view.snapshot, Purpose::Setup)?;
         let setup = Setup(view.id.id);
-        lock(&self.views.setups).push(setup);
+        self.views.setups.lock().push(setup);
         self.discard(view);
         Ok(setup)
     }
@@ -209,10 +210,10 @@ impl Workspace {
     }
 
     pub(crate) fn tidy_views(&self) {
-        lock(&self.views.layers).clear();
-        lock(&self.views.caches).clear();
-        lock(&self.views.snapshot).take().inspect(|snapshot| snapshot.delete());
-        for Setup(id) in lock(&self.views.setups).drain(..).rev() {
+        self.views.layers.lock().clear();
+        self.views.caches.lock().clear();
+        self.views.snapshot.lock().take().inspect(|snapshot| snapshot.delete());
+        for Setup(id) in self.views.setups.lock().drain(..).rev() {
             let _ = self.store.forget(id);
         }
         self.trim_pool();
@@ -223,7 +224,7 @@ impl Workspace {
     fn freshen(&self, start: ChangeSet) -> io::Result<()> {
         const PAUSE_PER_FILE: Duration = Duration::from_micros(100);
         let state = self.store.state(start.tree())?;
-        let mut last = lock(&self.views.freshened);
+        let mut last = self.views.freshened.lock();
         let pause = PAUSE_PER_FILE.mul_f64(state.files.size().saturating_sub(200) as f64);
         let alone = Arc::strong_count(&self.views.open) <= 2;
         if alone && last.is_none_or(|last| last.elapsed() >= pause) {
@@ -237,14 +238,14 @@ impl Workspace {
     }
 
     fn snapshot(&self, now: Time) -> Arc<Snapshot> {
-        let mut current = lock(&self.views.snapshot);
+        let mut current = self.views.snapshot.lock();
         current.take_if(|it| it.is_stale()).and_then(Arc::into_inner).inspect(Snapshot::delete);
         current.get_or_insert_with(|| Snapshot::begin(&self.project, &self.scratch(), now)).clone()
     }
 
     /// Taken again as the run goes on, for secrets that appear, but in a small share of the time.
     fn survey(&self) -> Arc<Survey> {
-        let mut current = lock(&self.views.survey);
+        let mut current = self.views.survey.lock();
         current.take_if(|(_, until)| *until < Instant::now());
         let (survey, _) = current.get_or_insert_with(|| {
             let begun = Instant::now();

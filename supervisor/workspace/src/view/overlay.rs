@@ -14,7 +14,7 @@ use crate::folder::{Folder, Meta};
 use crate::handles::{Id, Tree, ViewId};
 use crate::node::{Key, Node, parents};
 use crate::record::State;
-use crate::workspace::{Workspace, lock};
+use crate::workspace::Workspace;
 
 /// How many layers of one size are squashed into one of the next size.
 const FAN: usize = 8;
@@ -89,7 +89,7 @@ impl Workspace {
                 span *= FAN;
             }
             let path = self.scratch().join(format!("{id}-{span}"));
-            let mut built = lock(&self.views.layers);
+            let mut built = self.views.layers.lock();
             next = match built.get(&path) {
                 Some(below) => *below,
                 None => self.build_layer(&path, id, span)?,

@@ -6,10 +6,10 @@ mod names;
 mod passages;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use ganger_protocol::link::{FromWorker, ToWorker};
 use ganger_protocol::tools::{DocumentSymbols, GrepCode, RepoMap, SearchCode, SearchMode};
+use parking_lot::Mutex;
 
 use self::embeddings::Embeddings;
 use super::project::Project;
@@ -82,7 +82,7 @@ impl Navigator {
     }
 
     fn consult(&self, project: &Project, ask: impl FnOnce(&mut Opened) -> Findings) -> Findings {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.0.lock();
         let opened = match &mut *slot {
             Some(opened) => opened,
             None => slot.insert(Opened::new(project)?),

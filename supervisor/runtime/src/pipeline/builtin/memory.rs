@@ -21,7 +21,7 @@ impl Kit {
 
     /// For when the run has been verified.
     pub(crate) fn keep_proposed_facts(&self, run: &str) -> Result<(), StoreError> {
-        let facts = std::mem::take(&mut *self.proposed.lock().expect("no holder panics"));
+        let facts = std::mem::take(&mut *self.proposed.lock());
         facts.iter().try_for_each(|fact| self.memory().save(fact, Scope::Project, run).map(drop))
     }
 }
@@ -31,7 +31,7 @@ impl Pipeline<'_> {
         let attempt = self.attempt;
         let fact = memory::wording(args.text("fact")?, &self.kit.secrets)?;
         if attempt.settings.auto_memory() && !memory::is_requested(attempt.users_words()) {
-            let mut proposed = self.kit.proposed.lock().expect("no holder panics");
+            let mut proposed = self.kit.proposed.lock();
             if proposed.len() == MAX_PROPOSED {
                 return Err(format!("A run may save only {MAX_PROPOSED} facts unasked."));
             }
