@@ -262,3 +262,12 @@ fn a_submodule_has_its_own_ignore_rules_and_not_its_parents() {
         .ended("unverified")
         .has(lists);
 }
+
+#[test]
+fn a_nested_repository_with_fifos_for_files_holds_nothing_up() {
+    let project = project!();
+    project.sh("git init -q inner; cd inner/.git; rm -f info/exclude; mkdir -p info; mkfifo commondir info/exclude");
+    run_alone(&project, "touch inner/a", &[])
+        .ended("unverified")
+        .has(json!({"changed": ["inner/a"]}));
+}

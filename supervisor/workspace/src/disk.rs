@@ -143,6 +143,12 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     serde_json::from_slice(&fs::read(path).at(path)?).at(path)
 }
 
+/// Opens a file that an agent may have made, so a FIFO must not block.
+pub(crate) fn open_at_once(path: impl AsRef<Path>) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags};
+    Ok(rustix::fs::open(path.as_ref(), OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
 /// Reads a file that is expected to be small, such as an ignore file. It is empty if unreadable.
 pub(crate) fn read_small(file: io::Result<File>) -> Vec<u8> {
     const SMALL: u64 = 4 << 20;

@@ -10,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 
 use super::{Project, Repository, bytes_path, relative};
-use crate::disk::read_small;
+use crate::disk::{open_at_once, read_small};
 use crate::git;
 use crate::workspace::Options;
 
@@ -79,7 +79,7 @@ impl Project {
         };
         let rules = Arc::new(Rules {
             gitignore: parse(self.file(&folder.join(".gitignore"))),
-            exclude: repository.map(|it| parse(File::open(it.common.join("info/exclude")))),
+            exclude: repository.map(|it| parse(open_at_once(it.common.join("info/exclude")))),
         });
         by_folder.insert(folder.into(), rules.clone());
         rules

@@ -18,7 +18,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::disk::read_small;
+use crate::disk::{open_at_once, read_small};
 use crate::folder::{Folder, Meta};
 use crate::git::{self, Git};
 use crate::workspace::Options;
@@ -217,7 +217,7 @@ impl Repository {
             dot_git
         };
         let own = own.canonicalize().ok()?;
-        let pointer = read_small(File::open(own.join("commondir")));
+        let pointer = read_small(open_at_once(own.join("commondir")));
         let common = match pointer.trim_ascii() {
             [] => own.clone(),
             pointer => own.join(bytes_path(pointer)).canonicalize().ok()?,

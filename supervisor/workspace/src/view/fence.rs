@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::stack::Mask;
-use crate::disk::read_small;
+use crate::disk::{open_at_once, read_small};
 use crate::error::At;
 use crate::node::parents;
 use crate::project::Project;
@@ -146,8 +146,7 @@ impl StandIn {
             Err(PermissionDenied | ReadOnlyFilesystem) => return Ok(None),
             Err(_) => made?,
         }
-        let flags = rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::CLOEXEC;
-        let lock = File::from(rustix::fs::open(path, flags, rustix::fs::Mode::empty())?);
+        let lock = open_at_once(path)?;
         lock.lock_shared()?;
         // Its last user may have deleted it meanwhile.
         if lock.metadata()?.nlink() == 0 {
