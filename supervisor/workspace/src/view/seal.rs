@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::io;
 use std::mem::take;
 use std::path::Path;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use rustix::fs::FileType;
 
 use super::base::Base;
@@ -25,7 +25,7 @@ use crate::parallel;
 use crate::project::snapshot::Snapshot;
 use crate::record::Record;
 use crate::store::Keep;
-use crate::workspace::{Workspace, lock};
+use crate::workspace::Workspace;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose<'a> {
@@ -62,7 +62,7 @@ pub(super) fn seal(
         }
         sealer.folder(area.top, Some(&folder), Place::default())?;
     }
-    let found = take(&mut *lock(&sealer.found));
+    let found = take(&mut *sealer.found.lock());
     let (record, outlast) = match purpose {
         Purpose::Setup => (Record { parent: view.setup_tree(), ..found }, Outlast::Process),
         Purpose::Changes(_) if found.entries.is_empty() && found.left_behind.is_empty() => {
@@ -147,7 +147,7 @@ impl Sealer<'_> {
             Fate::Dropped => return Ok(()),
             Fate::Behind(depth) => {
                 if !untouched || self.is_touched_within(path, folder.as_ref())? {
-                    lock(&self.found).left_behind.insert(Key(path.iter().take(depth).collect()));
+                    self.found.lock().left_behind.insert(Key(path.iter().take(depth).collect()));
                 }
                 return Ok(());
             }
@@ -205,7 +205,7 @@ impl Sealer<'_> {
                 }
             }
             _ => {
-                lock(&self.found).left_behind.insert(path.into());
+                self.found.lock().left_behind.insert(path.into());
                 Ok(Node::Absent)
             }
         }
@@ -254,9 +254,9 @@ impl Sealer<'_> {
             return store.drop_new(&entry.after);
         }
         if let (Kind::Ignored { .. }, Some(modified)) = (entry.kind, modified) {
-            lock(&self.times).insert(path.into(), modified);
+            self.times.lock().insert(path.into(), modified);
         }
-        lock(&self.found).entries.insert(path.into(), entry);
+        self.found.lock().entries.insert(path.into(), entry);
         Ok(())
     }
 
@@ -266,7 +266,7 @@ impl Sealer<'_> {
         let store = &self.workspace.store;
         self.base.note_heads(&self.stack.tree, &mut found.entries)?;
         store.freshen(found.entries.values())?;
-        let written = lock(&self.times);
+        let written = self.times.lock();
         let times: Vec<_> = BTreeSet::from_iter(written.values()).into_iter().collect();
         for (path, time) in &*written {
             let rank = times.partition_point(|other| *other < time) as i64;
