@@ -40,7 +40,10 @@ fn run() -> Result<u8> {
     let tokio = tokio.map_err(Error::at("cannot start"))?;
     let status = tokio.block_on(async {
         // This second start of the binary takes as long as all else that comes before a sandbox.
-        let runtime = here::runtime().inspect(Runtime::warm_up);
+        // A background task has to leave its asker's process group first, or the two die together.
+        let detaches = std::env::args_os().nth(1).is_some_and(|first| first == "background");
+        let runtime = here::runtime();
+        runtime.iter().filter(|_| !detaches).for_each(Runtime::warm_up);
         Cli::read().run(runtime).await
     });
     // A name lookup that hangs must not keep the process.
