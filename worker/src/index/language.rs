@@ -70,13 +70,16 @@ impl Language {
     pub(super) fn role(self, kind: &str) -> Option<Role> {
         use Language::{C, Cpp, Go, Java, Python, Rust, Tsx, TypeScript};
         Some(match (self, kind) {
+            (_, "comment" | "line_comment" | "block_comment" | "string") => Role::Skipped,
+            (_, "parameters" | "parameter_list" | "initializer_list") => Role::Skipped,
+
             (Rust, "mod_item") => Role::ScopeWithBody,
             (Rust, "trait_item") => Role::Scope,
             (Rust, "impl_item") => Role::Extension,
             (Rust, "function_item" | "function_signature_item" | "macro_definition") => Role::Item,
             (Rust, "struct_item" | "enum_item" | "union_item" | "type_item") => Role::Item,
             (Rust, "const_item" | "static_item") => Role::Item,
-            (Rust, "token_tree" | "use_declaration") => Role::Skipped,
+            (Rust, "token_tree" | "use_declaration" | "attribute_item") => Role::Skipped,
 
             (Python, "class_definition") => Role::Scope,
             (Python, "function_definition" | "assignment") => Role::Item,

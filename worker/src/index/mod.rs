@@ -216,8 +216,7 @@ fn examine(root: &Path, source: &Source, known: Option<Record>) -> (Record, Opti
     let text = if is_minified || bytes.contains(&0) { &[] } else { &bytes[..] };
     let content = Content {
         symbols: Syntax::parse(source.language, text).map(|it| it.symbols()).unwrap_or_default(),
-        vocabulary: words::vocabulary(&String::from_utf8_lossy(text))
-            + &words::vocabulary(&source.path),
+        vocabulary: words::vocabulary(text) + &words::vocabulary(source.path.as_bytes()),
     };
     (Record { id: 0, stamp, hash, size: text.len() as u32 }, Some(content))
 }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags, Params, Result, Row, params};
+use rusqlite::types::Value;
+use rusqlite::{Connection, OpenFlags, Params, Result, Row, params, params_from_iter};
 
-use super::{FileId, Record, Symbol};
+use super::{FileId, Record, Symbol, words};
 
 /// Goes up whenever the same file would be indexed in another way.
 const VERSION: i32 = 1;
 
-/// A draft is thrown away unless it is finished, so nothing needs a journal. Terms gather in
-/// memory for as long as they can, since each flush is merged again later.
+/// A draft is thrown away unless it is finished, so nothing needs a journal. Terms are
+/// flushed in batches that fit the processor's cache, and seldom merged.
 const TABLES: &str = "
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
@@ -26,7 +27,7 @@ const TABLES: &str = "
         text, content = '', contentless_delete = 1, detail = none, tokenize = ascii
     );
     CREATE VIRTUAL TABLE IF NOT EXISTS spread USING fts5vocab(terms, row);
-    INSERT INTO terms (terms, rank) VALUES ('hashsize', 32000000);
+    INSERT INTO terms (terms, rank) VALUES ('hashsize', 4000000), ('automerge', 0), ('crisismerge', 64);
 ";
 
 /// What a changed file gives the index.
@@ -65,7 +66,7 @@ impl Store {
     }
 
     pub(super) fn finish(&self) -> Result<()> {
-        self.0.execute_batch("CREATE INDEX IF NOT EXISTS names ON symbols (name); COMMIT")
+        self.0.execute_batch("COMMIT")
     }
 
     pub(super) fn add(&self, path: &str, record: &Record, content: &Content) -> Result<()> {
@@ -103,22 +104,29 @@ impl Store {
     }
 
     pub(super) fn symbols(&self, which: &Which) -> Result<Vec<(FileId, Symbol)>> {
-        let (condition, value): (_, &dyn rusqlite::ToSql) = match which {
-            Which::All => ("?", &true),
-            Which::In(file) => ("file = ?", file),
-            Which::Named(name) => ("name = ?", name),
-            Which::Containing(part) => ("instr(lower(name), lower(?))", part),
+        let (condition, values): (_, Vec<Value>) = match *which {
+            Which::All => ("true", vec![]),
+            Which::In(file) => ("file = ?", vec![file.into()]),
+            // The terms lead to the files, which spares an index of names.
+            Which::Named(name) if let Some(term) = words::key(name) => (
+                "name = ? AND file IN (SELECT rowid FROM terms WHERE terms MATCH ?)",
+                vec![name.to_owned().into(), phrase(&term).into()],
+            ),
+            Which::Named(name) => ("name = ?", vec![name.to_owned().into()]),
+            Which::Containing(part) => {
+                ("instr(lower(name), lower(?))", vec![part.to_owned().into()])
+            }
         };
         let columns = "file, name, owner, depth, line, last_line, extends";
-        self.rows(&format!("SELECT {columns} FROM symbols WHERE {condition}"), [value], |row| {
+        let query = format!("SELECT {columns} FROM symbols WHERE {condition}");
+        self.rows(&query, params_from_iter(values), |row| {
             let (file, name, owner, depth, line, last_line, extends) = row.try_into()?;
             Ok((file, Symbol { name, owner, depth, line, last_line, extends }))
         })
     }
 
     pub(super) fn holding(&self, term: &str) -> Result<Vec<FileId>> {
-        let phrase = format!("\"{term}\"");
-        self.rows("SELECT rowid FROM terms WHERE terms MATCH ?", [phrase], |row| row.get(0))
+        self.rows("SELECT rowid FROM terms WHERE terms MATCH ?", [phrase(term)], |row| row.get(0))
     }
 
     /// Each term, with the number of files that hold it.
@@ -134,4 +142,9 @@ impl Store {
     ) -> Result<Vec<T>> {
         self.0.prepare(query)?.query_map(values, read)?.collect()
     }
+}
+
+/// A term has no quote in it.
+fn phrase(term: &str) -> String {
+    format!("\"{term}\"")
 }

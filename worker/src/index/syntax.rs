@@ -31,19 +31,23 @@ pub(crate) struct Syntax<'a> {
     language: Language,
     text: &'a [u8],
     tree: Tree,
+    /// The grammar's ids for [`WAY_TO_NAME`], which it is slow to look up.
+    way: Vec<u16>,
 }
 
 impl<'a> Syntax<'a> {
     pub(crate) fn parse(language: Language, text: &'a [u8]) -> Option<Self> {
         let mut parser = Parser::new();
-        parser.set_language(&language.grammar()?).ok()?;
+        let grammar = language.grammar()?;
+        parser.set_language(&grammar).ok()?;
         let deadline = Instant::now() + PATIENCE;
         let mut in_time =
             |_: &ParseState| if Instant::now() < deadline { Continue(()) } else { Break(()) };
         let options = ParseOptions::new().progress_callback(&mut in_time);
         let mut from = |offset: usize, _| text.get(offset..).unwrap_or_default();
         let tree = parser.parse_with_options(&mut from, None, Some(options))?;
-        Some(Self { language, text, tree })
+        let way = WAY_TO_NAME.iter().filter_map(|name| grammar.field_id_for_name(name));
+        Some(Self { language, text, tree, way: way.map(u16::from).collect() })
     }
 
     /// In the order of the file.
@@ -54,7 +58,8 @@ impl<'a> Syntax<'a> {
         let mut cursor = self.tree.walk();
         loop {
             let node = cursor.node();
-            let mut role = self.language.role(node.kind()).filter(|&role| applies(role, node));
+            let role = node.is_named().then(|| self.language.role(node.kind())).flatten();
+            let mut role = role.filter(|&role| self.applies(role, node));
             if role.is_some_and(|role| role != Role::Skipped) {
                 scopes.retain(|&(end, _)| end > node.start_byte());
                 let owner = scopes.last().map_or("", |&(_, at)| &symbols[at].name);
@@ -94,7 +99,7 @@ impl<'a> Syntax<'a> {
     }
 
     fn symbol(&self, node: Node, owner: &str, depth: usize) -> Option<Symbol> {
-        let name = way_to_name(node).skip(1).last()?;
+        let name = self.way_to_name(node).skip(1).last()?;
         if name.named_child_count() > 1 || name.kind().ends_with("pattern") || name.is_missing() {
             return None;
         }
@@ -108,22 +113,23 @@ impl<'a> Syntax<'a> {
             extends: self.language.role(node.kind()) == Some(Role::Extension),
         })
     }
-}
 
-fn applies(role: Role, node: Node) -> bool {
-    match role {
-        Role::Item | Role::Scope | Role::Extension | Role::Skipped => true,
-        Role::ScopeWithBody => node.child_by_field_name("body").is_some(),
-        Role::ItemIfFunction => {
-            let values = ["right", "value"].into_iter().filter_map(|f| node.child_by_field_name(f));
-            way_to_name(node).chain(values).any(|part| part.kind().contains("function"))
+    fn applies(&self, role: Role, node: Node) -> bool {
+        match role {
+            Role::Item | Role::Scope | Role::Extension | Role::Skipped => true,
+            Role::ScopeWithBody => node.child_by_field_name("body").is_some(),
+            Role::ItemIfFunction => {
+                let values = ["right", "value"].map(|field| node.child_by_field_name(field));
+                let mut parts = self.way_to_name(node).chain(values.into_iter().flatten());
+                parts.any(|part| part.kind().contains("function"))
+            }
         }
     }
-}
 
-fn way_to_name(definition: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    successors(Some(definition), |node| match node.kind() {
-        "reference_declarator" | "parenthesized_declarator" => node.named_child(0),
-        _ => WAY_TO_NAME.iter().find_map(|field| node.child_by_field_name(field)),
-    })
+    fn way_to_name<'t>(&self, definition: Node<'t>) -> impl Iterator<Item = Node<'t>> {
+        successors(Some(definition), |node| match node.kind() {
+            "reference_declarator" | "parenthesized_declarator" => node.named_child(0),
+            _ => self.way.iter().find_map(|&field| node.child_by_field_id(field)),
+        })
+    }
 }

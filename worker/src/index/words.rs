@@ -1,7 +1,10 @@
 //! Cutting code and questions into the same terms, so that "parsing" finds `parse_file`.
 
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 use std::iter;
+
+use foldhash::quality::RandomState;
 
 const LONGEST_NAME: usize = 64;
 
@@ -11,11 +14,21 @@ pub(crate) fn each_term(text: &str, mut take: impl FnMut(&str)) {
     names(text).for_each(|name| terms_of(name, &mut term, &mut take));
 }
 
-/// The terms of a file, with spaces between. Each name counts once.
-pub(super) fn vocabulary(text: &str) -> String {
+/// The terms of a file, each once, with spaces between.
+pub(super) fn vocabulary(text: &[u8]) -> String {
+    // Most of a file is repeats, which are dropped before any of it is decoded.
+    let runs = text.split(|&byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'_');
+    let runs: HashSet<_, RandomState> = runs.filter(|run| run.len() > 1).collect();
     let (mut all, mut term) = (String::new(), String::new());
-    for name in names(text).collect::<HashSet<_>>() {
-        terms_of(name, &mut term, &mut |term| all.extend([term, " "]));
+    let hasher = RandomState::default();
+    let mut seen = HashSet::with_capacity_and_hasher(runs.len() * 2, hasher.clone());
+    let mut add = |term: &str| {
+        if seen.insert(hasher.hash_one(term)) {
+            all.extend([term, " "]);
+        }
+    };
+    for run in runs {
+        names(&String::from_utf8_lossy(run)).for_each(|name| terms_of(name, &mut term, &mut add));
     }
     all
 }
@@ -50,7 +63,12 @@ fn terms_of(name: &str, term: &mut String, take: &mut impl FnMut(&str)) {
 
 fn lowercase<'a>(word: &str, buffer: &'a mut String) -> &'a str {
     buffer.clear();
-    buffer.extend(word.chars().filter(|&c| c != '_').flat_map(char::to_lowercase));
+    if word.is_ascii() {
+        let letters = word.bytes().filter(|&byte| byte != b'_');
+        buffer.extend(letters.map(|byte| char::from(byte.to_ascii_lowercase())));
+    } else {
+        buffer.extend(word.chars().filter(|&c| c != '_').flat_map(char::to_lowercase));
+    }
     buffer
 }
 
@@ -106,5 +124,16 @@ mod tests {
         assert_eq!(terms("__PARSE_HTTP_HEADER"), terms("parseHTTPHeader"));
         assert_eq!(terms("parsing retries classes"), terms("parse retry class"));
         assert_eq!(terms("迁移db"), ["迁", "移", "db"]);
+    }
+
+    #[test]
+    fn a_vocabulary_has_each_term_of_the_text_once() {
+        let text = "fn parse_file(file) { 0xff; parsed。1。迁移 Über }";
+        let vocabulary = vocabulary(text.as_bytes());
+        let (mut found, mut wanted) = (Vec::from_iter(vocabulary.split_whitespace()), terms(text));
+        found.sort();
+        wanted.sort();
+        wanted.dedup();
+        assert_eq!(found, wanted);
     }
 }
