@@ -1,4 +1,4 @@
-//! Safe forms of the system calls that `nix` lacks or leaves unsafe. All of ganger's `unsafe`.
+//! Safe forms of the system calls that `nix` lacks or leaves unsafe. All of this crate's `unsafe`.
 
 use std::ffi::{CStr, OsString};
 use std::io::IoSliceMut;

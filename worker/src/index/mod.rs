@@ -3,6 +3,8 @@
 //! An indexer, which sees only the user's own files, writes the shared index. A worker reads that
 //! and keeps its own difference beside it, so nothing that one worker does can reach another.
 
+#[allow(unsafe_code)]
+mod allocator;
 mod language;
 mod store;
 mod survey;

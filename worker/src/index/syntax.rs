@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use super::allocator;
 use super::language::{Language, Role};
 
 /// Recovering from errors can take a parser far longer than the size of a file suggests.
@@ -37,6 +38,7 @@ pub(crate) struct Syntax<'a> {
 
 impl<'a> Syntax<'a> {
     pub(crate) fn parse(language: Language, text: &'a [u8]) -> Option<Self> {
+        allocator::install();
         let mut parser = Parser::new();
         let grammar = language.grammar()?;
         parser.set_language(&grammar).ok()?;
