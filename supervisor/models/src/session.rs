@@ -9,7 +9,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use crate::call::Gauge;
-use crate::face::Endings;
+use crate::face::{Endings, KnownTools};
 use crate::fault::{Fault, FaultKind};
 use crate::window::Window;
 use crate::{Budget, Gateway, Model};
@@ -61,6 +61,7 @@ pub(crate) struct State {
     /// How many of the models have been given up on.
     pub abandoned: usize,
     pub endings: Endings,
+    pub known_tools: KnownTools,
     pub told_of_cut_prompt: bool,
     turns: u64,
     busy: usize,

@@ -21,7 +21,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(crate) use relay::Endings;
 use relay::{Relay, Visit};
-use vet::Vetted;
+pub(crate) use vet::KnownTools;
+use vet::{Sent, Vetted};
 
 use crate::Session;
 use crate::call::{BYTES_PER_TOKEN, Call};
@@ -92,10 +93,11 @@ impl Session {
         if let Some(fault) = self.halt_reason() {
             return Err(fault.clone());
         }
-        let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let visit = Visit::begin(self, body["tools"].get(0).is_some())?;
+        let sent = Sent::parse(body);
+        let visit = Visit::begin(self, sent.offers_tools())?;
         let give_up = |fault: &Fault| visit.give_up(fault);
-        let vetted = Vetted::new(wire, body).map_err(|what| {
+        let vetted = Vetted::new(wire, sent, &mut self.state().known_tools);
+        let vetted = vetted.map_err(|what| {
             let message = format!("ganger's gateway does not pass on {what}");
             self.notice(message.clone());
             Fault::new(FaultKind::Rejected, message)

@@ -1,7 +1,11 @@
 //! Turns an agent's request into one that is safe to send. The provider is outside the wall and
 //! bills the user, so nothing may make it fetch, run, remember or multiply anything.
 
+use std::collections::BTreeMap;
+
 use ganger_protocol::value::Wire;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use crate::Model;
@@ -44,7 +48,6 @@ const PASSED: &[&str] = &[
     "text",
     "thinking",
     "tool_choice",
-    "tools",
     "top_k",
     "top_logprobs",
     "top_p",
@@ -70,9 +73,56 @@ const LOCAL_DATED_TOOLS: &[&str] = &["bash_2", "text_editor_2", "computer_2", "m
 
 const PICTURES: &[&str] = &["image", "image_url", "input_image", "document", "file", "input_file"];
 
+/// A request as the agent sent it.
+pub(super) struct Sent<'a> {
+    fields: Option<Map<String, Value>>,
+    /// Not parsed yet: they are most of a request, and the same in every turn.
+    tools: Option<&'a RawValue>,
+}
+
+impl<'a> Sent<'a> {
+    pub(super) fn parse(body: &'a [u8]) -> Self {
+        let Ok(mut fields) = serde_json::from_slice::<BTreeMap<String, &RawValue>>(body) else {
+            return Self { fields: None, tools: None };
+        };
+        let tools = fields.remove("tools").filter(|tools| tools.get() != "null");
+        let parse = |(name, raw): (_, &RawValue)| Some((name, raw.get().parse().ok()?));
+        Self { fields: fields.into_iter().map(parse).collect(), tools }
+    }
+
+    pub(super) fn offers_tools(&self) -> bool {
+        let list = self.tools.and_then(|tools| tools.get().strip_prefix('['));
+        list.is_some_and(|list| !list.trim_start().starts_with(']'))
+    }
+}
+
+/// The last list of tools that passed: as it was sent, and as it is passed on.
+#[derive(Default)]
+pub(crate) struct KnownTools(Option<(String, Box<RawValue>)>);
+
+impl KnownTools {
+    fn vet(&mut self, sent: &RawValue) -> Result<Box<RawValue>, String> {
+        if let Some((_, vetted)) = self.0.as_ref().filter(|(known, _)| known == sent.get()) {
+            return Ok(vetted.clone());
+        }
+        let mut tools = sent.get().parse().unwrap_or_default();
+        check_tools(&mut tools)?;
+        let vetted = to_raw_value(&tools).expect("a JSON value can be written to memory");
+        Ok(self.0.insert((sent.get().into(), vetted)).1.clone())
+    }
+}
+
+#[derive(Serialize)]
+struct Body {
+    #[serde(flatten)]
+    fields: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Box<RawValue>>,
+}
+
 pub(super) struct Vetted {
     wire: Wire,
-    fields: Map<String, Value>,
+    body: Body,
     output: Option<u64>,
     images: u64,
     streams: bool,
@@ -82,10 +132,9 @@ pub(super) struct Vetted {
 
 impl Vetted {
     /// The error says what was refused.
-    pub(super) fn new(wire: Wire, body: Value) -> Result<Self, String> {
-        let Value::Object(mut fields) = body else {
-            return Err("a body that is no JSON object".into());
-        };
+    pub(super) fn new(wire: Wire, sent: Sent, known: &mut KnownTools) -> Result<Self, String> {
+        let mut fields = sent.fields.ok_or("a body that is no JSON object")?;
+        let tools = sent.tools.map(|tools| known.vet(tools)).transpose()?;
         fields.retain(|_, value| !value.is_null());
         for (what, names) in REFUSED {
             let is_set = |name: &&&str| fields.get(**name).is_some_and(|value| value != false);
@@ -105,7 +154,6 @@ impl Vetted {
         let mut images = 0;
         for (name, value) in &mut fields {
             match name.as_str() {
-                "tools" => check_tools(value)?,
                 "cache_control" => shorten_cache(value),
                 "reasoning" => plain_reasoning(value),
                 "input" if value.as_array().is_some_and(|items| items.iter().any(is_reference)) => {
@@ -117,13 +165,13 @@ impl Vetted {
         }
 
         let hides_usage = wire == Wire::Chat && streams && !wants_usage;
-        Ok(Self { wire, fields, output, images, streams, hides_usage })
+        Ok(Self { wire, body: Body { fields, tools }, output, images, streams, hides_usage })
     }
 
     /// The request for `model`, whichever one the agent named, with at most `output_limit`.
     pub(super) fn request(&mut self, model: &Model, output_limit: u64) -> Request {
         let most = self.output.filter(|&asked| asked > 0).unwrap_or(u64::MAX).min(output_limit);
-        let fields = &mut self.fields;
+        let fields = &mut self.body.fields;
         fields.insert("model".into(), model.id().into());
         match self.wire {
             Wire::Chat if self.streams => {
@@ -139,7 +187,7 @@ impl Vetted {
                 *t = tokens.into();
                 tokens
             });
-        let json = serde_json::to_vec(fields).expect("a JSON value can be written to memory");
+        let json = serde_json::to_vec(&self.body).expect("a JSON value can be written to memory");
         let mut request = Request::new(model, self.wire, json).with_output(most);
         request.least += thinking.unwrap_or(0);
         request.hidden_tokens = self.images * TOKENS_PER_IMAGE;
