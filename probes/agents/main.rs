@@ -7,6 +7,9 @@
 //! With no part named it runs all but `record`, which rewrites `tests/agents/traces`. It needs
 //! Node 22, npm and bubblewrap, and fails on a false success, a survivor or a missed limit. Under
 //! root the agents run as `nobody`, who must be able to read Node and `PEERS_DIR`.
+//!
+//! For `overhead`, set `TEST_FOLDER` to a folder that not everyone can write. Under `/var/tmp`, claude
+//! alone leaves out a guard that it runs before each command anywhere else.
 
 #![expect(clippy::print_stdout, reason = "a probe's result is what it prints")]
 

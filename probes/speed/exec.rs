@@ -50,10 +50,10 @@ pub(crate) fn start_up(effort: Effort) {
     }
     sandboxes.iter().for_each(|sandbox| sandbox.prove(&project));
 
-    let times = effort.medians(101, &sandboxes, |it| time([it.running(&project, &["true"])]));
-
-    let figure = Figure::seconds("`exec -- true`", times[0]);
-    for (other, &theirs) in sandboxes.iter().zip(&times).skip(1) {
-        figure.against(other.name, theirs, other.goal);
+    // In pairs, or what a slow one leaves the kernel to clear up would always fall on the same one.
+    for other in &sandboxes[1..] {
+        let pair = [&sandboxes[0], other];
+        let times = effort.medians(101, &pair, |it| time([it.running(&project, &["true"])]));
+        Figure::seconds("`exec -- true`", times[0]).against(other.name, times[1], other.goal);
     }
 }

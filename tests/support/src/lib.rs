@@ -14,7 +14,8 @@
 //! ```
 //!
 //! A test that fails prints each command that it ran, with its output. Set `TEST_TIER=landlock` to
-//! run as on a machine that has only that tier.
+//! run as on a machine that has only that tier, and `TEST_FOLDER` to have the projects made elsewhere
+//! than in `/var/tmp`.
 
 mod board;
 mod decoy;

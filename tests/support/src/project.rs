@@ -46,7 +46,8 @@ pub struct Project {
 impl Project {
     pub fn new(binary: &str) -> Self {
         // Under /tmp, a sandbox's private /tmp would be enough to hide the decoys.
-        let root = TempDir::with_prefix_in("ganger-test-", "/var/tmp").unwrap();
+        let parent = std::env::var_os("TEST_FOLDER").unwrap_or("/var/tmp".into());
+        let root = TempDir::with_prefix_in("ganger-test-", parent).unwrap();
         fs::set_permissions(root.path(), Permissions::from_mode(0o755)).unwrap();
         let folder = |name| Folder::create(root.path().canonicalize().unwrap().join(name));
         let project = Self {
