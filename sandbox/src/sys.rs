@@ -118,6 +118,12 @@ pub(crate) fn reap() -> Result<Option<(i32, i32)>> {
     Ok((pid != 0).then_some((pid, status)))
 }
 
+/// Lets other processes have the processor first.
+pub(crate) fn give_way() {
+    // SAFETY: takes no pointer.
+    unsafe { libc::nice(10) };
+}
+
 /// `kill`, for any signal number.
 pub(crate) fn send_signal(pid: i32, signal: i32) -> Result<()> {
     // SAFETY: takes no pointer.

@@ -76,6 +76,7 @@ fn fork_on_request(alone: &OneThread) -> io::Result<Option<(Role, Channel)>> {
 /// What cannot be deleted now goes when its run is pruned.
 fn delete_on_request(supervisor: &Channel) {
     let _ = prctl::set_name(c"sandbox-janitor");
+    sys::give_way();
     while let Ok(Some((folder, _))) = supervisor.receive::<AnyPath>() {
         let _ = remove_tree(&folder);
     }

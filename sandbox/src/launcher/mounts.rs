@@ -3,6 +3,7 @@
 //! A view can hold links that an earlier worker planted, so every mount point is found through a
 //! descriptor, with no link followed.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::CString;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -41,6 +42,8 @@ struct Root<'a> {
     scratch: &'a Path,
     /// Folders that become read-only once all mount points in them are made.
     to_seal: Vec<OwnedFd>,
+    /// The file that holds each text.
+    covers: BTreeMap<String, PathBuf>,
 }
 
 impl<'a> Root<'a> {
@@ -54,7 +57,7 @@ impl<'a> Root<'a> {
         let folder = new_folder(Path::new(STAGE))?;
         let root = clone(&folder)?;
         sys::attach_mount(root.as_fd(), handle(&folder)?.as_fd())?;
-        Ok(Self { root, scratch, to_seal: Vec::new() })
+        Ok(Self { root, scratch, to_seal: Vec::new(), covers: BTreeMap::new() })
     }
 
     fn add(&mut self, place: &Place, doors: &mut Doors) -> io::Result<()> {
@@ -127,9 +130,15 @@ impl<'a> Root<'a> {
             self.to_seal.push(empty);
             return Ok(());
         }
-        let file = new_name(Path::new(STAGE));
-        fs::write(&file, text)?;
-        attach(&clone(&file)?, &target, READ_ONLY)
+        let file = match self.covers.entry(text.into()) {
+            Entry::Occupied(made) => made.into_mut(),
+            Entry::Vacant(slot) => {
+                let file = new_name(Path::new(STAGE));
+                fs::write(&file, text)?;
+                slot.insert(file)
+            }
+        };
+        attach(&clone(file)?, &target, READ_ONLY)
     }
 
     fn write(&self, path: &Path, text: &str) -> io::Result<()> {

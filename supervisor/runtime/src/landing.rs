@@ -84,9 +84,10 @@ async fn settle(
         [_lone] if !all_accepted => held_tree(&History::read(&site.dir)?),
         _ => trunk.tree,
     };
-    let (summary, holds_work) = site
-        .files(move |workspace| Ok((workspace.summary(&held)?, workspace.holds_work(&held)?)))
-        .await?;
+    let (summary, holds_work) = match held == Tree::default() {
+        true => (Summary::default(), false),
+        false => site.files(move |it| Ok((it.summary(&held)?, it.holds_work(&held)?))).await?,
+    };
     end.changed = paths(&summary);
     (end.ignored, end.left_behind) = (summary.ignored, summary.left_behind);
     end.left_behind.extend(written_by_readers(site, board).await?);

@@ -230,6 +230,9 @@ impl<'a> Lane<'a> {
 
     async fn merge(&self, onto: &Base, changes: ChangeSet) -> Result<Merge, Setback> {
         let onto = onto.tree;
+        if changes.is_empty() {
+            return Ok(Merge::Clean(onto));
+        }
         self.race.site.files(move |workspace| workspace.merge(&onto, &changes)).await
     }
 

@@ -87,8 +87,10 @@ impl Lane<'_> {
         ending: Ending,
         changes: ChangeSet,
     ) -> Result<Done, Setback> {
-        let summary =
-            Arc::new(self.race.site.files(move |workspace| workspace.describe(&changes)).await?);
+        let summary = match changes.is_empty() {
+            true => Arc::default(),
+            false => self.race.site.files(move |it| it.describe(&changes)).await?.into(),
+        };
         Ok(Done { origin: self.origin(attempt), worker, base, ending, changes, summary })
     }
 
