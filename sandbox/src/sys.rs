@@ -156,6 +156,13 @@ pub(crate) fn raise_loopback(socket: BorrowedFd) -> Result<()> {
         .map(drop)
 }
 
+/// The network namespace in which a socket was made.
+pub(crate) fn network_of(socket: BorrowedFd) -> Result<OwnedFd> {
+    const SIOCGSKNS: libc::Ioctl = 0x894c;
+    // SAFETY: this request takes no argument, and returns a new descriptor.
+    unsafe { own(libc::ioctl(socket.as_raw_fd(), SIOCGSKNS).into()) }
+}
+
 /// A detached copy of the mounts at and below `path`, or below `from` itself if `path` is empty.
 pub(crate) fn clone_mounts(from: BorrowedFd, path: &CStr) -> Result<OwnedFd> {
     let flags = libc::OPEN_TREE_CLONE

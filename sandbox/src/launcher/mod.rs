@@ -115,8 +115,9 @@ fn launch(
     }
     let waiting = Start { tier, blueprint: &blueprint, streams, worker }.fork(alone)?;
     if tier == Tier::Namespaces {
-        doors.listen_on_ports()?;
         mounts::build(&blueprint, &mut doors)?;
+        namespaces::join_network(waiting.network()?).during(Step::Namespaces)?;
+        doors.listen_on_ports()?;
     }
     chdir(&*blueprint.cwd).during_at(Step::Enter, &blueprint.cwd)?;
     harden(tier).during(Step::Launch)?;

@@ -13,7 +13,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, chdir, dup2_stderr, dup2_stdin, dup2_stdout, setsid};
 
-use super::{harden, landlock, seccomp};
+use super::{harden, landlock, namespaces, seccomp};
 use crate::blueprint::{Blueprint, Entry};
 use crate::channel::Channel;
 use crate::error::During;
@@ -38,27 +38,37 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
+    /// The network that the child has made for itself.
+    pub(super) fn network(&self) -> Result<OwnedFd, SetupError> {
+        self.receive()?.ok_or(io::ErrorKind::UnexpectedEof).during(Step::Launch)
+    }
+
     /// Returns once the program runs, with its seccomp listener if it has one.
     pub(super) fn release(self) -> Result<(Pid, Option<OwnedFd>), SetupError> {
         // A child that has already failed has left its reason.
         let _ = self.channel.send(&true, &[]);
-        // The child's end closes when it has become the program.
         let mut listener = None;
-        while let Some((failure, mut fds)) =
-            self.channel.receive::<Option<SetupError>>().during(Step::Launch)?
-        {
-            if let Some(error) = failure {
-                let _ = waitpid(self.pid, None);
-                return Err(error);
-            }
-            listener = fds.pop();
+        while let Some(next) = self.receive()? {
+            listener = Some(next);
         }
         Ok((self.pid, listener))
+    }
+
+    /// The child's next descriptor. `None` once it has become the program, which closes its end.
+    fn receive(&self) -> Result<Option<OwnedFd>, SetupError> {
+        match self.channel.receive::<Option<SetupError>>().during(Step::Launch)? {
+            Some((Some(error), _)) => {
+                let _ = waitpid(self.pid, None);
+                Err(error)
+            }
+            received => Ok(received.and_then(|(_, mut fds)| fds.pop())),
+        }
     }
 }
 
 impl Start<'_> {
-    /// The kernel is slow to take in a filter, so the child sees to that while the keeper mounts.
+    /// The kernel is slow to make a network and to take in a filter, so the child sees to those
+    /// while the keeper mounts.
     pub(super) fn fork(self, alone: OneThread) -> Result<Waiting, SetupError> {
         let (near, far) = Channel::pair().during(Step::Launch)?;
         let ForkResult::Parent { child } = alone.fork().during(Step::Launch)? else {
@@ -78,12 +88,16 @@ impl Start<'_> {
         keeper: &Channel,
     ) -> Result<Infallible, SetupError> {
         let (tier, cwd) = (self.tier, &self.blueprint.cwd);
+        let hand_over = |fd: OwnedFd| keeper.send(&None::<SetupError>, &[fd.as_fd()]);
+        if tier == Tier::Namespaces {
+            hand_over(namespaces::new_network().during(Step::Namespaces)?).during(Step::Launch)?;
+        }
         harden(tier).and_then(|()| self.settle_in()).during(Step::Launch)?;
         alone.set_variables(&self.blueprint.env);
         if tier != Tier::Off
             && let Some(listener) = seccomp::install(tier, self.blueprint).during(Step::Seccomp)?
         {
-            keeper.send(&None::<SetupError>, &[listener.as_fd()]).during(Step::Seccomp)?;
+            hand_over(listener).during(Step::Seccomp)?;
         }
         let released = keeper.receive::<bool>().during(Step::Launch)?;
         released.ok_or(io::ErrorKind::UnexpectedEof).during(Step::Launch)?;
