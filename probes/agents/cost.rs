@@ -8,7 +8,7 @@ use ganger_testkit::*;
 use crate::{alone, command, stage};
 
 const TURNS: usize = 20;
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const MOST_ADDED: f64 = 0.10;
 const MOST_GROWTH_KB: u64 = 2048;
 

@@ -127,14 +127,20 @@ impl Search<'_> {
             (None, []) => return Err(format!("[workers.{name}] needs a `command`")),
             (_, command) => command.to_vec(),
         };
-        let command = self.locate(&command, &mut worker.readable).map_err(|why| match known {
-            Some(known) => format!("{why}; install it with `{}`", known.install),
-            None => format!("{why}; correct the `command` of [workers.{name}]"),
-        })?;
+        let mut command =
+            self.locate(&command, &mut worker.readable).map_err(|why| match known {
+                Some(known) => format!("{why}; install it with `{}`", known.install),
+                None => format!("{why}; correct the `command` of [workers.{name}]"),
+            })?;
         if known.is_none() && config.protocol != Some(WorkerProtocol::Acp) {
             return Ok(Worker { program: Program::Own(command), ..worker });
         }
         let (kind, wires) = known.map_or((AgentKind::Acp, EVERY_WIRE), |it| (it.kind, it.wires));
+        if kind == AgentKind::Codex
+            && let Some(program) = program::codex_itself(&command[0])
+        {
+            command[0] = program;
+        }
         let (installation, inherited) = (worker.readable.clone(), Inherited::default());
         let mut adapter = Adapter { kind, command, installation, wires, login: None, inherited };
         if let Some(known) = known {

@@ -1,5 +1,6 @@
 //! Finding a worker's program, and the files that it needs in order to start.
 
+use std::env::consts::ARCH;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -78,6 +79,15 @@ impl Search<'_> {
         let relative = path.strip_prefix(self.project).map(|inside| Path::new(".").join(inside));
         relative.as_deref().unwrap_or(path).to_string_lossy().into_owned()
     }
+}
+
+/// npm's `codex` starts Node only to find the real program, which is in a package of its own.
+pub(super) fn codex_itself(script: &str) -> Option<String> {
+    let package = Path::new(script.strip_suffix("bin/codex.js")?);
+    let cpu = if ARCH == "aarch64" { "arm64" } else { "x64" };
+    let vendor = package.join(format!("node_modules/@openai/codex-linux-{cpu}/vendor"));
+    let program = vendor.join(format!("{ARCH}-unknown-linux-musl/bin/codex"));
+    (program.is_absolute() && program.is_file()).then(|| program.to_string_lossy().into())
 }
 
 /// The program that a script's `#!` line names.
