@@ -51,6 +51,28 @@ fn an_agent_installed_by_npm_under_the_home_folder_finds_its_modules() {
 }
 
 #[test]
+fn npms_codex_is_started_without_its_script() {
+    let project = project!();
+    stand_in(&project, "codex", "");
+    let answering = |text| {
+        let item =
+            json!({"type": "item.completed", "item": {"type": "agent_message", "text": text}});
+        format!("#!/bin/sh\n{}\n", printing(&[item, json!({"type": "turn.completed"})]))
+    };
+    let (package, link) = ("npm/node_modules/@openai/codex", project.outside.path("bin/codex"));
+    let script = project.home.write(&format!("{package}/bin/codex.js"), answering("The script."));
+    project.sh(&format!("chmod +x {script}; ln -sf {script} {link}"));
+    once(&project, &[]).ended("unverified").has(json!({"text": "The script."}));
+
+    for (cpu, arch) in [("x64", "x86_64"), ("arm64", "aarch64")] {
+        let vendor = format!("{package}/node_modules/@openai/codex-linux-{cpu}/vendor");
+        let program = format!("{vendor}/{arch}-unknown-linux-musl/bin/codex");
+        project.sh(&format!("chmod +x {}", project.home.write(&program, answering("Itself."))));
+    }
+    once(&project, &[]).ended("unverified").has(json!({"text": "Itself."}));
+}
+
+#[test]
 fn a_users_script_outside_the_project_is_readable_and_its_neighbours_are_not() {
     for project in each_tier!() {
         let neighbour = project.home.write("scripts/notes.txt", SECRET);

@@ -22,6 +22,22 @@ fn dependents_see_changes_and_ignored_files_but_not_caches() {
 }
 
 #[test]
+fn what_a_command_leaves_in_its_temporary_folder_is_deleted_after_ganger_has_gone() {
+    for project in each_tier_and_user!().filter(|it| it.tier() == Tier::Namespaces) {
+        let board = Board::new(&project);
+        let litter = "cd /tmp; mkdir shut; touch shut/litter; chmod 500 shut";
+        let run = project.start_exec(&format!("{litter}; {}", board.awaiting("go")), &[]);
+        let is_littered = || project.state.tree().keys().any(|path| path.ends_with("shut/litter"));
+        run.wait_until("the litter", is_littered);
+
+        board.post("go");
+        run.ok();
+
+        wait_until("the janitor", || !is_littered());
+    }
+}
+
+#[test]
 fn an_ignored_folder_that_writes_names_is_a_change() {
     let project = project!();
     let task = json!([{"id": "a", "run": "mkdir build; touch build/out", "writes": ["build/**"]}]);

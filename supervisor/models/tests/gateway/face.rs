@@ -137,6 +137,19 @@ async fn what_would_get_round_the_wall_or_the_budget_is_refused() {
 }
 
 #[tokio::test]
+async fn tools_are_vetted_alike_when_they_repeat_and_afresh_when_they_change() {
+    let rig = Rig::scripted(json!({}), |_| say("Hi."));
+    let session = rig.session();
+    let marked = json!({"tools": [{"name": "ls", "cache_control": {"ttl": "1h"}}]});
+    for _ in 0..2 {
+        assert_eq!(post(&session, "messages", marked.clone()).await.0, 200);
+        assert_eq!(rig.last().body["tools"], json!([{"name": "ls", "cache_control": {}}]));
+    }
+    let remote = json!({"tools": [{"type": "web_fetch_20250910"}]});
+    assert_eq!((post(&session, "messages", remote).await.0, rig.requests()), (400, 2));
+}
+
+#[tokio::test]
 async fn inline_images_and_urls_that_are_only_data_pass() {
     let rig = Rig::scripted(json!({}), |_| say("Hi."));
     let content = json!([
