@@ -1,6 +1,7 @@
 //! The shape of the command line, and the way from it to a command.
 
 use std::path::PathBuf;
+use std::pin::Pin;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
@@ -22,7 +23,7 @@ Examples:
   ganger exec -- npm test";
 
 /// Hand a goal to a team of sandboxed coding agents, and get back only what passed
-#[derive(Debug, Parser)]
+#[derive(Debug, Default, Parser)]
 #[command(name = "ganger", bin_name = "ganger", version, args_override_self = true, after_help = EXAMPLES)]
 #[command(
     override_usage = "ganger [OPTIONS]\n       ganger -p <TEXT> [OPTIONS]\n       ganger <COMMAND> [OPTIONS]"
@@ -33,9 +34,8 @@ pub(crate) struct Cli {
     /// Give one agent one task; `-` reads it from standard input
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// The project, if not the working directory
-    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    project: Option<PathBuf>,
+    #[command(flatten)]
+    project: WhichProject,
     #[command(flatten)]
     session: WhichSession,
     /// In the interactive terminal, print plain lines
@@ -43,6 +43,23 @@ pub(crate) struct Cli {
     plain: bool,
     #[command(flatten)]
     options: Options,
+}
+
+// A line that begins with a command can have no use for the many flags of `Cli`.
+#[derive(Parser)]
+#[command(name = "ganger", bin_name = "ganger", args_override_self = true)]
+struct CommandFirst {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    project: WhichProject,
+}
+
+#[derive(Debug, Default, clap::Args)]
+struct WhichProject {
+    /// The project, if not the working directory
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    project: Option<PathBuf>,
 }
 
 // Deferred, so that only the command which was named has its flags built.
@@ -125,7 +142,12 @@ pub(crate) struct WhichRun {
 impl Cli {
     /// Exits for `--help`, and with status 2 for a command line that makes no sense.
     pub(crate) fn read() -> Self {
-        let cli = Self::try_parse_from(with_review_joined(std::env::args_os()));
+        let words = with_review_joined(std::env::args_os());
+        if words.get(1).and_then(|first| first.to_str()).is_some_and(Command::has_subcommand) {
+            let CommandFirst { command, project } = CommandFirst::parse_from(words);
+            return Self { command: Some(command), project, ..Self::default() };
+        }
+        let cli = Self::try_parse_from(words);
         let cli = cli.unwrap_or_else(|error| with_tip(error).exit());
         let bare = cli.options == Options::default()
             && cli.session == WhichSession::default()
@@ -143,11 +165,16 @@ impl Cli {
     }
 
     pub(crate) async fn run(self, runtime: Result<Runtime>) -> Result<u8> {
-        let here = || Here::find(runtime?, self.project.as_deref());
+        let here = || Here::find(runtime?, self.project.project.as_deref());
+        let (session, options) = (&self.session, &self.options);
         match (self.command, self.prompt) {
             (Some(command), _) => command.run(here).await,
-            (None, Some(prompt)) => ask::run(&prompt, &self.session, &self.options, &here()?).await,
-            (None, None) => terminal::run(&self.session, self.plain, &self.options, &here()?).await,
+            (None, Some(prompt)) => {
+                apart(&here()?, |here| ask::run(&prompt, session, options, here)).await
+            }
+            (None, None) => {
+                apart(&here()?, |here| terminal::run(session, self.plain, options, here)).await
+            }
         }
     }
 }
@@ -165,33 +192,43 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 impl Command {
     async fn run(self, here: impl FnOnce() -> Result<Here>) -> Result<u8> {
         match self {
-            Self::Plan(args) => args.run(&here()?).await,
-            Self::Team(args) => args.run(&here()?).await,
-            Self::Run(args) => args.run(&here()?).await,
-            Self::Batch(args) => args.run(&here()?).await,
-            Self::Node(args) => args.run(&here()?).await,
-            Self::Serve(args) => args.run(&here()?).await,
-            Self::Background => background::run(&here()?).await,
-            Self::Exec(args) => args.run(&here()?).await,
+            Self::Plan(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Team(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Run(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Batch(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Node(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Serve(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Background => apart(&here()?, background::run).await,
+            Self::Exec(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Runs(args) => args.run(&here()?),
             Self::Show(args) => args.run(&here()?),
             Self::Diff(args) => args.run(&here()?),
             Self::Apply(args) => args.run(&here()?),
             Self::Undo(args) => args.run(&here()?),
-            Self::Resume(args) => args.run(&here()?).await,
+            Self::Resume(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Cancel(args) => args.run(&here()?),
             Self::Steer(args) => args.run(&here()?),
             Self::Cost(args) => args.run(&here()?),
             Self::Memory(args) => args.run(&here()?),
             Self::Skill(args) => args.run(&here()?),
             Self::Clean(args) => args.run(&here()?),
-            Self::Mcp(args) => args.run(&here()?).await,
+            Self::Mcp(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Trust(args) => args.run(&here()?),
-            Self::Doctor(args) => args.run(&here()?).await,
+            Self::Doctor(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
         }
     }
+}
+
+/// Gives a command a stack frame and a future of its own. Merged, they would all be as large as the
+/// largest, and each page of that costs a fault at every start.
+#[inline(never)]
+fn apart<'a, F: Future<Output = Result<u8>> + 'a>(
+    here: &'a Here,
+    command: impl FnOnce(&'a Here) -> F,
+) -> Pin<Box<dyn Future<Output = Result<u8>> + 'a>> {
+    Box::pin(command(here))
 }
 
 #[cfg(test)]
