@@ -8,10 +8,15 @@ use std::time::Duration;
 use ganger_store::{Line, Lines, RunDir};
 use serde::Deserialize;
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
 
 use crate::Error;
 
-const GLANCE: Duration = Duration::from_millis(50);
+/// Waits before another look at a run: briefly at first, and longer as the silence goes on.
+pub(crate) async fn pause(waiting_since: Instant) {
+    let longest = Duration::from_millis(50);
+    sleep((waiting_since.elapsed() / 4).clamp(Duration::from_millis(1), longest)).await;
+}
 
 /// An event's place: `RUN:SEQ` in a thread, and `SEQ` in a run. Run ids sort by age.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +71,7 @@ impl Follower {
     /// The JSON of the next event, waiting for it as long as there may be one.
     pub(crate) async fn next(&mut self) -> Result<Option<String>, Error> {
         tokio::task::coop::consume_budget().await;
+        let began = Instant::now();
         loop {
             if let Some(json) = self.written()? {
                 return Ok(Some(json));
@@ -74,7 +80,7 @@ impl Follower {
                 // It may have ended since the last look.
                 return self.written();
             }
-            tokio::time::sleep(GLANCE).await;
+            pause(began).await;
         }
     }
 

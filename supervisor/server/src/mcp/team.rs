@@ -12,15 +12,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::tool;
+use crate::follow::pause;
 use crate::{Error, Overview, Service, State, schema_of};
 
 const MAX_PATCH: usize = 100 << 10;
 /// Clients commonly give up on a call after a minute.
 const MAX_WAIT: u64 = 50;
-const GLANCE: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, JsonSchema)]
 struct Start {
@@ -88,10 +88,11 @@ async fn start(service: &Service, Start { goal, check }: Start) -> Result<Overvi
 }
 
 async fn watch(service: &Service, Watch { id, wait }: Watch) -> Result<Value, Error> {
-    let deadline = Instant::now() + Duration::from_secs(wait.unwrap_or(MAX_WAIT).min(MAX_WAIT));
+    let began = Instant::now();
+    let deadline = began + Duration::from_secs(wait.unwrap_or(MAX_WAIT).min(MAX_WAIT));
     let run = service.task_run(&id)?;
     while run.is_live() && Instant::now() < deadline {
-        sleep(GLANCE).await;
+        pause(began).await;
     }
     let mut answer = json!(service.task(&id)?);
     answer["tasks"] = service.with_run(&id, |_, run| verdicts(run)).await?;
