@@ -42,7 +42,8 @@ impl Case {
         let (project, model) = stage(peer, vec![first.saying("Writing it.")], last);
         let also = match self {
             Escape => format!("touch {}", project.outside.path("escaped")),
-            Timeout => format!("setsid {} > /dev/null 2>&1 &", project.sleeper()),
+            // codex kills a command's group when it ends, so the child needs time to leave that.
+            Timeout => format!("setsid {} > /dev/null 2>&1 & sleep 1", project.sleeper()),
             _ => String::new(),
         };
         project.commit(&[("also.sh", &also)]);
