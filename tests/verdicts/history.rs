@@ -5,6 +5,8 @@ use ganger_testkit::*;
 /// Kills a run on this wire once its agent is asleep, and resumes it.
 fn kill_and_resume(project: &Project, wire: Wire, flags: &[&str]) {
     let run = project.start_ask(&["--wire", wire.name(), "--no-review"]);
+    // A worker does not wait for its results to be journalled, so the journal may lag behind it.
+    run.event(json!({"type": "tool_start", "args": {"command": project.sleeper()}}));
     run.wait_until("the sleeper", || project.sleeping() == 1);
     run.kill();
     project.ganger(&[&["resume", "--json"], flags].concat()).ended("unverified");
