@@ -121,10 +121,11 @@ impl Catalog {
         if price.is_some_and(|price| !prices::is_sound(&price)) {
             return Err(ModelError::BadPrice { name });
         }
+        let price_list = known(provider).and_then(|known| known.price_list.as_ref());
         let model = Model(Arc::new(Facts {
             endpoints: self.endpoints(provider, &name)?,
             key: self.key(provider, &name)?,
-            listing: known(provider).and_then(|p| p.price_list).map(|list| Listing::new(list, id)),
+            listing: price_list.map(|list| Listing::new(list, id)),
             provider: provider.to_owned(),
             id: id.to_owned(),
             name,

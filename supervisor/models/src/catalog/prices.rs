@@ -1,26 +1,33 @@
 //! What a model's tokens cost: the user's own price, or the price library's.
 
-use std::sync::{Once, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
 use std::time::SystemTime;
 
 use ganger_protocol::config::Price;
 use ganger_protocol::usage::Usage;
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 
-/// A model's place in the price library, which also knows tiers, off-peak hours and windows.
+/// One provider's part of the library's table, which also has tiers, off-peak hours and windows.
+pub(super) type PriceList = LazyLock<Calculator>;
+
+pub(super) fn decode(json: &[u8]) -> Calculator {
+    Calculator::from_json(json).expect("a test decodes each list")
+}
+
+/// A model's place in a price list.
 #[derive(Debug)]
 pub(super) struct Listing {
-    provider: &'static str,
+    list: &'static PriceList,
     id: String,
     window: OnceLock<Option<u64>>,
 }
 
 impl Listing {
-    pub(super) fn new(provider: &'static str, id: &str) -> Self {
-        // The library is slow to decode its table, so it does that while the sandbox is set up.
+    pub(super) fn new(list: &'static PriceList, id: &str) -> Self {
+        // The first list is decoded while the sandbox is set up.
         static WARM: Once = Once::new();
-        WARM.call_once(|| drop(std::thread::Builder::new().spawn(Calculator::bundled)));
-        Self { provider, id: id.to_owned(), window: OnceLock::new() }
+        WARM.call_once(|| drop(std::thread::Builder::new().spawn(|| LazyLock::force(list))));
+        Self { list, id: id.to_owned(), window: OnceLock::new() }
     }
 
     pub(super) fn cost(&self, usage: &Usage, at: SystemTime) -> Option<f64> {
@@ -30,8 +37,7 @@ impl Listing {
     pub(super) fn window(&self) -> Option<u64> {
         *self.window.get_or_init(|| {
             let found = self.calculate(&Usage::default(), SystemTime::now())?;
-            let provider =
-                Calculator::bundled().providers().find(|p| p.id() == found.provider_id)?;
+            let provider = self.list.providers().find(|p| p.id() == found.provider_id)?;
             provider.models().find(|model| model.id() == found.model_id)?.context_window()
         })
     }
@@ -45,8 +51,9 @@ impl Listing {
             (UsageKey::CACHE_WRITE_TOKENS, written),
             (UsageKey::OUTPUT_TOKENS, usage.output as f64),
         ]);
-        let request = PriceRequest::new(&self.id, &counts).with_provider_id(self.provider);
-        genai_prices::calculate(&request.with_timestamp(at)).ok()
+        let provider = self.list.providers().next()?.id();
+        let request = PriceRequest::new(&self.id, &counts).with_provider_id(provider);
+        self.list.calculate(&request.with_timestamp(at)).ok()
     }
 }
 

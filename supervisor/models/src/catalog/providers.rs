@@ -2,6 +2,8 @@
 
 use ganger_protocol::value::Wire::{self, Chat, Messages, Responses};
 
+use super::prices::{PriceList, decode};
+
 pub(super) struct Provider {
     pub name: &'static str,
     /// The base URL of each wire, the preferred one first.
@@ -10,28 +12,34 @@ pub(super) struct Provider {
     pub key_variables: &'static [&'static str],
     /// The model that a key alone selects.
     pub default_model: Option<&'static str>,
-    /// Its id in the price library.
-    pub price_list: Option<&'static str>,
+    pub price_list: Option<PriceList>,
+}
+
+/// By the provider's id in the price library.
+macro_rules! price_list {
+    ($id:literal) => {
+        Some(PriceList::new(|| decode(include_bytes!(concat!("../../prices/", $id, ".json")))))
+    };
 }
 
 /// Any server: its address is the `base-url` setting.
 pub(super) const COMPATIBLE: &str = "openai-compatible";
 
 /// Where several keys are set, the first provider here is the default.
-pub(super) const PROVIDERS: &[Provider] = &[
+pub(super) static PROVIDERS: [Provider; 12] = [
     Provider {
         name: "anthropic",
         endpoints: &[(Messages, "https://api.anthropic.com/v1")],
         key_variables: &["ANTHROPIC_API_KEY"],
         default_model: Some("claude-sonnet-5-5"),
-        price_list: Some("anthropic"),
+        price_list: price_list!("anthropic"),
     },
     Provider {
         name: "openai",
         endpoints: &[(Responses, "https://api.openai.com/v1"), (Chat, "https://api.openai.com/v1")],
         key_variables: &["OPENAI_API_KEY"],
         default_model: Some("gpt-6.1-sol"),
-        price_list: Some("openai"),
+        price_list: price_list!("openai"),
     },
     Provider {
         name: "deepseek",
@@ -41,7 +49,7 @@ pub(super) const PROVIDERS: &[Provider] = &[
         ],
         key_variables: &["DEEPSEEK_API_KEY"],
         default_model: Some("deepseek-flash"),
-        price_list: Some("deepseek"),
+        price_list: price_list!("deepseek"),
     },
     Provider {
         name: "glm",
@@ -51,7 +59,7 @@ pub(super) const PROVIDERS: &[Provider] = &[
         ],
         key_variables: &["GLM_API_KEY", "ZHIPU_API_KEY"],
         default_model: Some("glm-5.3"),
-        price_list: Some("zhipuai"),
+        price_list: price_list!("zhipuai"),
     },
     Provider {
         name: "zai",
@@ -61,7 +69,7 @@ pub(super) const PROVIDERS: &[Provider] = &[
         ],
         key_variables: &["ZAI_API_KEY"],
         default_model: Some("glm-5.3"),
-        price_list: Some("zai"),
+        price_list: price_list!("zai"),
     },
     Provider {
         name: "kimi",
@@ -71,7 +79,7 @@ pub(super) const PROVIDERS: &[Provider] = &[
         ],
         key_variables: &["KIMI_API_KEY", "MOONSHOT_API_KEY"],
         default_model: Some("kimi-k3"),
-        price_list: Some("moonshotai"),
+        price_list: price_list!("moonshotai"),
     },
     Provider {
         name: "qwen",
@@ -95,14 +103,14 @@ pub(super) const PROVIDERS: &[Provider] = &[
         endpoints: &[(Chat, "https://generativelanguage.googleapis.com/v1beta/openai")],
         key_variables: &["GEMINI_API_KEY"],
         default_model: Some("gemini-3.8-flash"),
-        price_list: Some("google"),
+        price_list: price_list!("google"),
     },
     Provider {
         name: "openrouter",
         endpoints: &everything_at("https://openrouter.ai/api/v1"),
         key_variables: &["OPENROUTER_API_KEY"],
         default_model: Some("anthropic/claude-sonnet-5.5"),
-        price_list: Some("openrouter"),
+        price_list: price_list!("openrouter"),
     },
     Provider {
         name: "ollama",

@@ -6,5 +6,6 @@ mod compaction;
 mod face;
 mod faults;
 mod history;
+mod price_lists;
 mod rig;
 mod streams;
