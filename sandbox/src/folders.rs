@@ -54,9 +54,19 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 
 /// Like [`remove_tree`], for a name in the folder `parent`.
 pub fn remove_at(parent: BorrowedFd, name: &(impl NixPath + ?Sized)) -> io::Result<()> {
-    let Some(top) = remove_or_open(parent, name)? else { return Ok(()) };
-    while empty(&top, &top, 0)? {}
-    Ok(unlinkat(parent, name, UnlinkatFlags::RemoveDir)?)
+    unless_gone(|| {
+        let Some(top) = remove_or_open(parent, name)? else { return Ok(()) };
+        while empty(&top, &top, 0)? {}
+        Ok(unlinkat(parent, name, UnlinkatFlags::RemoveDir)?)
+    })
+}
+
+/// The janitor may be deleting a part of the same tree.
+fn unless_gone(remove: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    remove().or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        _ => Err(error),
+    })
 }
 
 /// Returns a folder that has something in it, made writable. Anything else is gone.
@@ -69,7 +79,7 @@ fn remove_or_open(
         removed => removed,
     };
     match removed {
-        Ok(()) | Err(Errno::ENOENT) => Ok(None),
+        Ok(()) => Ok(None),
         Err(Errno::ENOTEMPTY | Errno::EEXIST) => {
             let folder = subfolder(parent, name)?;
             // Another's folder may be writable as it is.
@@ -86,14 +96,15 @@ fn empty(folder: &OwnedFd, top: &OwnedFd, depth: usize) -> io::Result<bool> {
     const DEEP: usize = 32;
     let mut moved = false;
     for name in names_in(folder)? {
-        let Some(inner) = remove_or_open(folder.as_fd(), &*name)? else { continue };
-        if depth < DEEP {
-            moved |= empty(&inner, top, depth + 1)?;
-            unlinkat(folder, &*name, UnlinkatFlags::RemoveDir)?;
-        } else {
-            renameat(folder, &*name, top, &*format!(".deep-{:x}", fastrand::u64(..)))?;
+        unless_gone(|| {
+            let Some(inner) = remove_or_open(folder.as_fd(), &*name)? else { return Ok(()) };
+            if depth < DEEP {
+                moved |= empty(&inner, top, depth + 1)?;
+                return Ok(unlinkat(folder, &*name, UnlinkatFlags::RemoveDir)?);
+            }
             moved = true;
-        }
+            Ok(renameat(folder, &*name, top, &*format!(".deep-{:x}", fastrand::u64(..)))?)
+        })?;
     }
     Ok(moved)
 }
@@ -103,6 +114,18 @@ mod tests {
     use nix::sys::stat::{FchmodatFlags, fchmodat, mkdirat};
 
     use super::*;
+
+    #[test]
+    fn two_can_delete_one_tree_at_once() {
+        let root = tempfile::tempdir().unwrap();
+        let tree = root.path().join("tree");
+        (0..300).for_each(|n| make_private_folder(&tree.join(format!("{n}/a/b"))).unwrap());
+        std::thread::scope(|scope| {
+            scope.spawn(|| remove_tree(&tree).unwrap());
+            remove_tree(&tree).unwrap();
+        });
+        assert!(!tree.exists());
+    }
 
     #[test]
     fn a_tree_goes_however_deep_and_locked_it_is_but_not_what_its_links_point_at() {

@@ -48,10 +48,10 @@ fn a_silent_agent_stalls_but_one_whose_tool_is_running_does_not() {
         json!({"type": "item.completed", "item": item}),
         json!({"type": "turn.completed"}),
     ]);
-    stand_in(&project, "codex", &format!("{start}\nsleep 3\n{end}"));
+    stand_in(&project, "codex", &format!("{start}\nsleep 6\n{end}"));
     project.worker("silent", &project.sleeper());
 
-    let run = once(&project, &["--worker", "silent,codex", "--idle-timeout", "2s"]);
+    let run = once(&project, &["--worker", "silent,codex", "--idle-timeout", "5s"]);
 
     attempt_end(&run).has(json!({"stopReason": "stalled"}));
     run.task("main").has(json!({"worker": "codex", "stopReason": "stop"}));

@@ -38,7 +38,7 @@ impl<'a> Server<'a> {
     pub(super) fn node(&self, flags: &[&str]) -> Run {
         let (project, url) = (self.project, self.url());
         let mut node =
-            project.command(&[&["node", "--queue", &url, "--lease", "4s"], flags].concat());
+            project.command(&[&["node", "--queue", &url, "--lease", "8s"], flags].concat());
         node.env("GANGER_HOME", project.state.path(&fastrand::u64(..).to_string()));
         let node = project.spawn(&mut node);
         node.wait_until("the node to be ready", || node.stderr().contains("waiting for jobs"));

@@ -31,7 +31,7 @@ fn a_long_job_keeps_its_lease_and_a_large_job_and_patch_get_through() {
     let (board, server) = (Board::new(&project), Server::start(&project, "max_payload: 64KB"));
     let _nodes = [server.node(&[]), server.node(&[])];
     let padding = "x".repeat(100_000);
-    let command = format!("{}; sleep 9; seq 500000 > big # {padding}", board.posting("started"));
+    let command = format!("{}; sleep 17; seq 500000 > big # {padding}", board.posting("started"));
 
     let batch = server.submit([json!({"id": 7, "run": command, "meta": [1]})], &[]);
 

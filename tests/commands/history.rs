@@ -23,7 +23,7 @@ fn runs_says_what_became_of_each() {
     killed.wait_until("the command", || project.sleeping() == 1);
     assert_contains!(project.ganger(&["runs", "-n", "1"]).ok(), "running");
     killed.kill();
-    assert_contains!(project.ganger(&["runs", "-n", "1"]).ok(), "killed");
+    wait_until("its death", || project.ganger(&["runs", "-n", "1"]).ok().contains("killed"));
     assert_eq!(listed(&project, "verdict"), [json!("unverified"), json!("failed"), Value::Null]);
     assert_eq!(listed(&project, "work"), ["landed", "kept", "kept"]);
     project.ganger(&["show", "../../.."]).refused(&["no run"]);

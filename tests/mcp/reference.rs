@@ -58,5 +58,5 @@ fn it_works_over_http() {
     try_everything(&project, json!({"url": format!("http://127.0.0.1:{port}/mcp")}));
 
     assert_eq!(server.stdout().matches("Session initialized").count(), 1);
-    assert_contains!(server.stdout(), "session termination");
+    server.wait_until("the farewell", || server.stdout().contains("session termination"));
 }

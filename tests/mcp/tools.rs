@@ -28,8 +28,7 @@ fn a_tool_that_is_not_read_only_needs_allow_tool_and_each_call_is_audited() {
     assert_eq!(stamp(&["--allow-tool", "mcp__desk__stamp"]), "ONE");
     assert_eq!(stamp(&["--allow-tool", "mcp__desk__*"]), "ONE");
 
-    let audit =
-        project.sh(&format!("find {} -name audit.jsonl -exec cat {{}} +", project.state.path("")));
+    let audit = project.sh(&format!("cat {}/*/runs/*/audit.jsonl", project.state.path("projects")));
     let count = |stage| {
         audit.lines().filter(|it| it.contains("mcp__desk__stamp") && it.contains(stage)).count()
     };
@@ -71,7 +70,8 @@ fn a_tool_that_a_server_adds_is_offered_to_a_later_task() {
     let project = with_desk(desk.on_stdio(""));
     let once_listed = depending(move |_| {
         wait_until("the new list", || desk.heard().contains(&"listed again".into()));
-        say("Learnt.")
+        // Its answer follows the list on the same stream.
+        desk_call("shout", "")
     });
     let model = project.agent([desk_call("learn", ""), once_listed]);
     let tasks =

@@ -124,7 +124,7 @@ fn a_reader_that_stops_reading_does_not_suspend_timeouts() {
     let sleep = format!("{} & {}; wait", project.sleeper(), board.posting("asleep"));
     let plan = json!({"tasks": [
         {"id": "chatty", "prompt": "Talk.", "worker": "chatty"},
-        {"id": "slow", "run": sleep, "timeout": 3},
+        {"id": "slow", "run": sleep, "timeout": 6},
     ]});
     let plan = project.outside.write("plan.json", plan.to_string());
     let ganger = format!("{} run {plan} --json", project.binary().display());

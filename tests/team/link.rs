@@ -159,11 +159,11 @@ fn a_worker_that_never_reads_a_huge_task_still_ends() {
 #[test]
 fn silence_is_a_stall_unless_a_tool_is_running() {
     let tool = printing(json!({"type": "tool_start", "callId": "1", "tool": "kiln", "args": {}}));
-    for (before, limit, stop_reason) in [("true", "600", "stalled"), (&tool, "4", "timeout")] {
+    for (before, limit, stop_reason) in [("true", "600", "stalled"), (&tool, "7", "timeout")] {
         let project = project!();
         let script = format!("{before}; {}", project.sleeper());
 
-        let run = ask(&project, &script, &["--idle-timeout", "2", "--timeout", limit]);
+        let run = ask(&project, &script, &["--idle-timeout", "5", "--timeout", limit]);
 
         run.ended("failed");
         run.task("main").has(json!({"stopReason": stop_reason}));

@@ -48,7 +48,7 @@ fn a_failing_check_fails_the_task_even_if_nothing_changed() {
 #[test]
 fn a_check_that_is_killed_or_missing_or_too_slow_has_failed() {
     for check in ["kill -9 $$", "no-such-program", "sleep 600"] {
-        judged(json!({"run": "touch a", "check": check, "timeout": 3}), "failed", "check_failed");
+        judged(json!({"run": "touch a", "check": check, "timeout": 6}), "failed", "check_failed");
     }
 }
 

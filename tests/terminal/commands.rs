@@ -119,7 +119,7 @@ fn an_earlier_session_is_resumed_by_its_id() {
     let project = project!();
     let model = project.model(in_order([say("REPLY-1"), say("REPLY-2")]));
     let earlier = open(&project, &[]);
-    earlier.enter("OLD-TOPIC").shows("REPLY-1");
+    earlier.enter("OLD-TOPIC").shows("REPLY-1").shows(READY);
     leave(earlier);
     let terminal = open(&project, &[]);
     let id = first_word_of(terminal.enter("/sessions"), "OLD-TOPIC");
@@ -146,6 +146,7 @@ fn a_background_task_outlives_the_terminal_and_is_cancelled_from_the_next() {
     let first = open(&project, &[]);
     first.enter(&format!("/task add {PROMPT}")).shows("its changes land");
     wait_until("the command", || project.sleeping() == 1);
+    project.start(&["show", "--follow", "--json"]).event(json!({"type": "tool_start"}));
     leave(first);
     let terminal = open(&project, &[]);
     let id = &first_word_of(terminal.enter("/task"), "running");

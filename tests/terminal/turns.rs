@@ -98,7 +98,7 @@ fn a_session_goes_on_in_the_terminal_and_with_p() {
     assert_eq!(project.ganger(&["-p", "ASK-2", "--continue"]).ok(), "REPLY-2\n");
     let terminal = open(&project, &[]);
     terminal.enter("/sessions").shows("ASK-1").enter("/continue").shows("REPLY-2");
-    terminal.enter("ASK-3").shows("REPLY-3");
+    terminal.enter("ASK-3").shows("REPLY-3").shows(READY);
     assert_contains!(model.last(Role::Worker).text(), "ASK-1", "ASK-2");
     leave(terminal);
     assert_contains!(open(&project, &["--continue"]).screen(), "› ASK-3", "REPLY-3");

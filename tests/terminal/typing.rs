@@ -43,7 +43,8 @@ fn tab_completes_commands_their_arguments_and_paths() {
 fn the_history_outlives_a_sitting_but_not_with_a_secret() {
     let project = project!();
     let terminal = open(&project, &[]);
-    terminal.enter("!echo KEPT-$((1+1))").shows("KEPT-2").enter("!echo LATER-$((1+2))");
+    terminal.enter("!echo KEPT-$((1+1))").shows("KEPT-2").shows(READY);
+    terminal.enter("!echo LATER-$((1+2))").shows("LATER-3").shows(READY);
     terminal.enter("!echo sk-0123456789abcdefghij >/dev/null; echo DONE-$((2+2))").shows("DONE-4");
     leave(terminal);
     let terminal = open(&project, &[]);

@@ -70,7 +70,8 @@ async fn a_servers_port_is_offered_and_reachable_only_once_it_is_opened() {
 
     thread.close().await;
     assert_eq!(thread.ports(), [0; 0]);
-    assert!(TcpStream::connect(address).await.is_err());
+    // Another test's child may hold the listener until its `exec`.
+    until("the port to close", || std::net::TcpStream::connect(address).is_err()).await;
 }
 
 /// The test starts itself a second time, as the program that is killed.

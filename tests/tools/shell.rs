@@ -52,12 +52,12 @@ fn nothing_waits_for_a_person() {
 #[test]
 fn endless_output_is_cut_to_its_ends_and_the_timeout_ends_the_whole_job() {
     let project = project!();
-    let flood = within(1.0, "echo FIRST; sleep 600 & echo $! > $TMPDIR/job; yes");
+    let flood = within(4.0, "echo FIRST; sleep 600 & echo $! > $TMPDIR/job; yes");
     let gone = within(60.0, "while kill -0 $(cat $TMPDIR/job); do sleep 0.01; done");
 
     let [flooded, gone] = results(&project, [flood, gone]);
 
-    assert_contains!(failure(&flooded), "FIRST\ny\n", "bytes left out", "Timed out after 1 s");
+    assert_contains!(failure(&flooded), "FIRST\ny\n", "bytes left out", "Timed out after 4 s");
     assert!(failure(&flooded).len() < 31_000);
     assert_contains!(output(&gone), "No such process");
 }

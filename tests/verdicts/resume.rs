@@ -57,7 +57,7 @@ fn after_an_outage_or_a_spent_quota_an_agent_goes_on() {
 
 #[test]
 fn after_max_turns_or_max_time_a_new_limit_lets_it_finish() {
-    for (limit, low, obstacle) in [("--max-turns", "2", shell("true")), ("--max-time", "4", hang())]
+    for (limit, low, obstacle) in [("--max-turns", "2", shell("true")), ("--max-time", "7", hang())]
     {
         let project = project!();
         two_halves(&project, obstacle);

@@ -133,6 +133,7 @@ fn of_several_resumes_at_once_one_drives_the_run() {
 fn runs_that_land_in_one_project_at_once_lose_nothing() {
     for project in each_tier!() {
         project.sh("for n in $(seq 30); do seq 30 > $n.txt; done");
+        project.sh("git add -A; git -c maintenance.auto=0 commit -qm Pages");
         let meet = Board::new(&project).meeting("edited", 3);
 
         let runs = ["5", "15", "25"].map(|line| {

@@ -55,9 +55,10 @@ fn too_many_processes() {
 #[test]
 fn too_much_on_disk_whether_it_ends_at_once_or_goes_on() {
     for project in each_tier_and_user!() {
-        fails_alone(&project, "head -c 3M /dev/zero > big", "max-disk", "1MiB");
-        let temporary = format!("head -c 3M /dev/zero > $(mktemp); {}", project.sleeper());
-        fails_alone(&project, &temporary, "max-disk", "1MiB");
+        // A file that is finished in the clock's tick in which the sandbox began counts as old.
+        fails_alone(&project, "sleep 0.02; head -c 3M /dev/zero > big", "max-disk", "1MiB");
+        let temporary = "while head -c 3M /dev/zero > $(mktemp); do sleep 1; done";
+        fails_alone(&project, temporary, "max-disk", "1MiB");
     }
 }
 

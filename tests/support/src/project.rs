@@ -224,7 +224,8 @@ impl Project {
 
     /// Until a run has its snapshot, a user's edit to a file that it changes may conflict.
     pub fn has_snapshot(&self) -> bool {
-        self.state.tree().keys().any(|it| it.contains("/scratch/") && it.ends_with(".list"))
+        let is_list = |name: &str| name.contains("/scratch/") && name.ends_with(".list");
+        self.state.tree().iter().any(|(name, text)| is_list(name) && text.ends_with("end\t\0"))
     }
 }
 

@@ -159,8 +159,10 @@ async fn a_provider_that_reports_no_usage_is_charged_a_marked_estimate() {
 async fn keep_alives_put_off_the_timeout_but_not_for_ever() {
     let beat = Duration::from_millis(20);
     let ending = format!("data: {}\n\n", finish("stop"));
-    let slow = raw([": keep-alive\n\n"; 25].into_iter().chain([&*ending])).paced(beat);
-    assert!(Rig::new("chat", [slow]).impatient().turn().await.is_ok());
+    let slow = raw([": keep-alive\n\n"; 200].into_iter().chain([&*ending])).paced(beat);
+    let mut rig = Rig::new("chat", [slow]).impatient();
+    rig.terms.idle_timeout = Duration::from_secs(3);
+    assert!(rig.turn().await.is_ok());
     let endless = say("So").then_repeat(": keep-alive\n\n").paced(beat);
     let fault = Rig::new("chat", [endless]).impatient().turn().await.unwrap_err();
     assert_eq!(fault.kind, FaultKind::Stalled);

@@ -108,7 +108,7 @@ fn edits_made_while_a_view_is_open_merge_with_its_changes() {
             let view = workspace.view(Start::default(), &[]).unwrap();
             succeed(&mut inside(&view, "sed -i 1d clean dirty untracked dos deleted"));
             view.wait_for_snapshot();
-            rig.sh("sed -i '$d' clean dirty untracked dos; rm deleted");
+            rig.sh("sleep 0.02; sed -i '$d' clean dirty untracked dos; rm deleted");
             let tree = workspace.seal(view, &Globs::default()).unwrap().tree();
             assert_eq!(
                 workspace.catch_up(&tree).unwrap(),
