@@ -18,7 +18,6 @@ mod terminal;
 mod watch;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use ganger_runtime::Runtime;
 
@@ -47,6 +46,6 @@ fn run() -> Result<u8> {
         Cli::read().run(runtime).await
     });
     // A name lookup that hangs must not keep the process.
-    tokio.shutdown_timeout(Duration::from_secs(1));
+    tokio.shutdown_background();
     status
 }
