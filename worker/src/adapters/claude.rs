@@ -11,18 +11,22 @@ use serde_json::{Value, json};
 use super::setup::client_variables;
 use super::{Adapter, Input, Report, Setup, items, text_of, unknown_ending, word};
 
-const SWITCHED_ON: [&str; 5] = [
+const SWITCHED_ON: [&str; 6] = [
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
     // With these it would give a first `result` while work still goes on.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
     "CLAUDE_CODE_DISABLE_CRON",
+    // Its files are what lands, so it need not be told how to commit and open a pull request.
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     // Without it, root may not skip permission prompts.
     "IS_SANDBOX",
 ];
 
-/// The gateway refuses tools that the provider runs, and the others lead out of the attempt.
-const WITHHELD_TOOLS: &str = "WebSearch,EnterWorktree,ExitWorktree,ScheduleWakeup";
+/// Its other tools are run by the provider, lead out of the attempt or outlast it, and their
+/// descriptions would be paid for in every request.
+const TOOLS: &str = "Agent,Bash,Edit,LSP,NotebookEdit,Read,Skill,WebFetch,Write";
+const READ_ONLY_TOOLS: &str = "Read,Grep,Glob";
 
 #[derive(Default)]
 pub(super) struct Claude {
@@ -39,21 +43,14 @@ impl Adapter for Claude {
             Access::Login(login) => setup.write(".credentials.json", json!(login.credentials))?,
         }
         command.args(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-        command.args([
-            "--permission-mode",
-            "bypassPermissions",
-            "--disallowedTools",
-            WITHHELD_TOOLS,
-        ]);
+        command.args(["--permission-mode", "bypassPermissions"]);
+        command.args(["--tools", if setup.read_only { READ_ONLY_TOOLS } else { TOOLS }]);
         if setup.agent.confined {
             // As a flag, this outranks the project's own settings.
             command.args(["--settings", r#"{"sandbox":{"enabled":false}}"#]);
         }
         if let Some(model) = setup.model() {
             command.args(["--model", model]);
-        }
-        if setup.read_only {
-            command.args(["--tools", "Read,Grep,Glob"]);
         }
         command.args(setup.resume.then_some("--continue"));
         Ok(())
