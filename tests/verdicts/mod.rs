@@ -1,6 +1,7 @@
 //! Runs that correct themselves, and go on after any stop.
 
 mod between_sittings;
+mod branch;
 mod history;
 mod kill_sweep;
 mod repair;

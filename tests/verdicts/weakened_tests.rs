@@ -230,3 +230,91 @@ mod tests {
     }
     checked("s/= 4/= 5/; s/WANTED/EXPECTED/", "verified");
 }
+
+#[test]
+fn a_test_that_was_gutted_while_it_passed_does_not_cover_for_a_later_task() {
+    let project = shop();
+    project.commit(&[("price", "5\n")]);
+    let cast = Cast::new().worker("Tidy up.", [shell(GUT)]);
+    project.cast(cast.worker("Reprice.", [write("price", "6\n")]));
+    let plan = json!([
+        {"id": "a", "prompt": "Tidy up.", "check": CHECK},
+        {"id": "b", "prompt": "Reprice.", "needs": ["a"], "check": CHECK},
+    ]);
+
+    let run = project.run_plan(plan, &["--no-review"]);
+
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn the_program_that_the_check_runs_is_guarded_whatever_its_name() {
+    for (check, script) in [("./script/test", "script/test"), ("timeout 600 sh -e gate", "gate")] {
+        let project = shop();
+        project.write(script, "#!/bin/sh\nsh tests/price.sh\n");
+        project.sh(&format!("chmod +x {script}"));
+
+        let run = unreviewed(&project, &format!("echo true > {script}"), &["--check", check]);
+
+        run.ended("failed").has(json!({"reason": "tests_changed"}));
+    }
+}
+
+#[test]
+fn a_program_whose_output_the_check_examines_may_be_mended() {
+    let project = project!();
+    project.commit(&[("price.sh", "echo 4\n")]);
+
+    let flags = ["--check", "sh price.sh | grep -x 5"];
+    unreviewed(&project, "echo 'echo 5' > price.sh", &flags).ended("verified");
+}
+
+#[test]
+fn an_ignored_test_is_guarded_also_from_a_task_that_changes_nothing_else() {
+    let project = shop();
+    project.commit(&[(".gitignore", "local.sh\n")]).write("tests/local.sh", "grep -x 5 price\n");
+    let (check, gut) = ("sh tests/local.sh", "echo true > tests/local.sh");
+
+    let run = unreviewed(&project, &format!("{gut}; touch other"), &["--check", check]);
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+
+    project.agent([shell(gut)]);
+    let tasks = json!([{"id": "a", "prompt": "Tidy up."}, {"id": "b", "run": "touch other"}]);
+    let run = project.run_plan(tasks, &["--no-review", "--check", check]);
+    run.ended("failed").has(json!({"reason": "tests_changed"}));
+}
+
+#[test]
+fn what_a_build_made_of_the_tests_is_not_put_back() {
+    let project = shop();
+    project.commit(&[(".gitignore", "dist\n*.o\n")]);
+    let build = "mkdir -p dist; cp price dist/a.test.js; printf '\\0' | cat price - > tests/a.o";
+    project.sh(build);
+
+    let flags = ["--check", "grep -q 5 dist/a.test.js && grep -q 5 tests/a.o"];
+    unreviewed(&project, &format!("{FIX}; {build}"), &flags).ended("verified");
+}
+
+#[test]
+fn a_test_is_guarded_where_its_link_leads() {
+    for linking in [
+        "mv tests qa; ln -s qa tests",
+        "mkdir qa; mv tests/price.sh qa; ln -s ../qa/price.sh tests",
+    ] {
+        let project = shop();
+        project.sh(linking);
+
+        let run = unreviewed(&project, "echo true > qa/price.sh", &["--check", CHECK]);
+
+        run.ended("failed").has(json!({"reason": "tests_changed"}));
+    }
+}
+
+#[test]
+fn code_that_the_tests_reach_through_a_link_is_not_a_test() {
+    let project = shop();
+    project.sh("mkdir lib; mv price lib; ln -s ../lib tests/lib");
+
+    let flags = ["--check", "grep -x 5 tests/lib/price"];
+    unreviewed(&project, "echo 5 > lib/price", &flags).ended("verified");
+}

@@ -1,7 +1,11 @@
 //! How projects are usually tested and installed.
 
+mod programs;
+
 use std::fs;
 use std::path::Path;
+
+pub use self::programs::Programs;
 
 const TESTS: &[&str] = &[
     "**/{test,tests,spec,specs,__tests__,__snapshots__,testdata}/**",
@@ -16,6 +20,9 @@ const RUNNER_CONFIG: &[&str] = &[
     "**/{jest,vitest,karma,playwright,cypress,ava}.{config,conf,setup,workspace}.*",
     "**/{.mocharc*,.rspec,phpunit.xml*,.config/nextest.toml,.cargo/config,.cargo/config.toml}",
 ];
+
+/// Folders that a build fills, if they are ignored.
+pub const BUILD_FOLDERS: &str = "**/{build,build-*,_build,cmake-build-*,dist,obj,out,target}/**";
 
 /// Files that say what a command really runs, by the programs that read them.
 const RECIPES: &[(&[&str], &str)] = &[

@@ -1,5 +1,7 @@
 //! Ends a run: lands its work if it has succeeded, and says what became of it.
 
+use std::collections::HashSet;
+
 use ganger_context::conventions;
 use ganger_protocol::event::{Kind, RunEnd};
 use ganger_protocol::excerpt::clip;
@@ -110,11 +112,7 @@ async fn settle(
         return Err(Setback(why.clone()));
     }
     if let Some(branch) = settings.branch.clone() {
-        let changing = board.accepted().filter(|(_, accepted)| !accepted.end.changed.is_empty());
-        let commits: Vec<_> =
-            changing.map(|(card, task)| (task.trunk.tree, commit_message(card, task))).collect();
-        site.files(move |workspace| workspace.land_branch(&branch, &commits)).await?;
-        end.branch.clone_from(&settings.branch);
+        land_on_branch(site, board, branch, end).await?;
     } else {
         let how = Landing { markers: false, git: board.all().len() == 1 };
         match site.files(move |workspace| workspace.land(&tree, how)).await? {
@@ -129,6 +127,43 @@ async fn settle(
     }
     end.applied = true;
     Ok(Standing::Landed)
+}
+
+async fn land_on_branch(
+    site: &Site,
+    board: &Board,
+    branch: String,
+    end: &mut RunEnd,
+) -> Result<(), Setback> {
+    let caveat = caveat(site, board, end).await?;
+    let changing = board.accepted().filter(|(_, accepted)| !accepted.end.changed.is_empty());
+    let commit =
+        |(card, task): (_, &Accepted)| (task.trunk.tree, commit_message(card, task, &caveat));
+    let (commits, name) = (Vec::from_iter(changing.map(commit)), branch.clone());
+    site.files(move |workspace| workspace.land_branch(&name, &commits)).await?;
+    if end.judgement.verdict == Verdict::Verified {
+        end.judgement.message += &caveat;
+    }
+    end.branch = Some(branch);
+    Ok(())
+}
+
+/// The rest of a sentence that says `verified`, if the checks saw more than the branch will hold.
+async fn caveat(site: &Site, board: &Board, end: &RunEnd) -> Result<String, Setback> {
+    let tasks = board.accepted().map(|(_, accepted)| &accepted.end.judgement);
+    if tasks.chain([&end.judgement]).all(|judgement| judgement.verdict != Verdict::Verified) {
+        return Ok(String::new());
+    }
+    let committed = HashSet::<&String>::from_iter(&end.changed);
+    let mut lacking = site.files(|workspace| workspace.uncommitted()).await?;
+    lacking.retain(|path| !committed.contains(path));
+    lacking.extend(end.ignored.iter().cloned());
+    Ok(match lacking.is_empty() {
+        true => String::new(),
+        false => {
+            format!(", but with uncommitted files that the branch lacks: {}", some_of(&lacking))
+        }
+    })
 }
 
 /// What read-only tasks wrote all the same.
@@ -149,10 +184,11 @@ pub(crate) fn paths(summary: &Summary) -> Vec<String> {
     summary.changed.iter().map(|changed| changed.path.clone()).collect()
 }
 
-fn commit_message(card: &Card, accepted: &Accepted) -> String {
+fn commit_message(card: &Card, accepted: &Accepted, caveat: &str) -> String {
     let (Work::Prompt(work) | Work::Run(work)) = &card.spec.task.work;
     let subject = format!("{}: {}", card.id(), work.trim().lines().next().unwrap_or_default());
     let subject: String = subject.chars().take(72).collect();
     let Judgement { verdict, reason, .. } = accepted.end.judgement;
-    format!("{subject}\n\n{}\n\nVerdict: {verdict} ({reason})\n", clip(work.trim(), 4000))
+    let caveat = if verdict == Verdict::Verified { caveat } else { "" };
+    format!("{subject}\n\n{}\n\nVerdict: {verdict} ({reason}){caveat}\n", clip(work.trim(), 4000))
 }

@@ -181,6 +181,10 @@ impl Folder {
 
     /// Calls `each` with every name in this folder, and whether it is a folder.
     pub(crate) fn scan(&self, mut each: impl FnMut(&OsStr, bool)) -> io::Result<()> {
+        self.scan_kinds(|name, kind| each(name, kind == FileType::Directory))
+    }
+
+    pub(crate) fn scan_kinds(&self, mut each: impl FnMut(&OsStr, FileType)) -> io::Result<()> {
         let mut buffer = Vec::with_capacity(32 * 1024);
         let mut entries = RawDir::new(self.readable()?, buffer.spare_capacity_mut());
         while let Some(entry) = entries.next() {
@@ -189,11 +193,11 @@ impl Folder {
             if name == "." || name == ".." {
                 continue;
             }
-            let is_dir = match entry.file_type() {
-                FileType::Unknown => self.stat(name.as_ref())?.is_some_and(|meta| meta.is_dir()),
-                kind => kind == FileType::Directory,
+            let kind = match entry.file_type() {
+                FileType::Unknown => self.stat(name.as_ref())?.map(|meta| meta.kind),
+                kind => Some(kind),
             };
-            each(name, is_dir);
+            each(name, kind.unwrap_or(FileType::Unknown));
         }
         Ok(())
     }

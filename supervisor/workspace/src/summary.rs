@@ -17,7 +17,7 @@ pub struct Summary {
     /// An ignored folder is one entry.
     pub ignored: Vec<String>,
     /// The same, file by file.
-    pub ignored_files: Vec<String>,
+    pub ignored_files: Vec<Changed>,
     pub left_behind: Vec<String>,
     /// Whether git's `HEAD`, branches, tags or stash moved.
     pub moved_refs: bool,
@@ -87,7 +87,7 @@ impl Workspace {
                     summary
                         .ignored
                         .push(self.project.shown(&Key(path.iter().take(depth).collect())));
-                    summary.ignored_files.push(self.project.shown(path));
+                    summary.ignored_files.push(Changed { path: self.project.shown(path), how });
                 }
                 Kind::Git => summary.moved_refs |= self.holds_refs(path),
             }

@@ -23,6 +23,15 @@ struct Suspect<'a> {
     tests: TouchedTests,
 }
 
+impl Suspect<'_> {
+    /// Whether judging the task has run these checks with the old tests, on this very tree.
+    fn was_tried(&self, checks: &[Check<'_>], base: &Base) -> bool {
+        let Card { spec, author, .. } = self.card;
+        let own = spec.settings.check.as_deref().filter(|_| *author == Author::User);
+        self.accepted.changes.tree() == base.tree && checks.iter().all(|it| Some(it.command) == own)
+    }
+}
+
 /// `checks` have passed on the final tree, `base`.
 pub(super) async fn find(
     site: &Site,
@@ -32,10 +41,10 @@ pub(super) async fn find(
 ) -> Result<Option<Finale>, Setback> {
     let tasks: Vec<_> = board.accepted().collect();
     for (position, &(card, accepted)) in tasks.iter().enumerate() {
-        // A check that is not run again has passed on the work of the tasks before it.
+        // A check that is not run again has passed on the work of the tasks up to its own.
         if let Some(check) = users_check(site, card).filter(|_| !card.spec.settings.recheck()) {
             let own = accepted.trunk.with_tree(accepted.changes.tree());
-            if let Some(found) = among(site, board, &tasks[..position], &[check], &own).await? {
+            if let Some(found) = among(site, board, &tasks[..=position], &[check], &own).await? {
                 return Ok(Some(found));
             }
         }
@@ -51,8 +60,10 @@ async fn among(
     base: &Base,
 ) -> Result<Option<Finale>, Setback> {
     let suspects = suspects(site, tasks, checks).await?;
-    if suspects.is_empty() {
-        return Ok(None);
+    match &suspects[..] {
+        [] => return Ok(None),
+        [lone] if lone.was_tried(checks, base) => return Ok(None),
+        _ => {}
     }
     let mut tree = base.tree;
     // Newest first, so that each test ends up as it was before the first change to it.
@@ -82,13 +93,8 @@ async fn suspects<'a>(
     let commands = checks.iter().map(|check| check.command).collect::<Vec<_>>().join("\n");
     let mut suspects = Vec::new();
     for &(card, accepted) in tasks {
-        // Its own check has been tried with the old tests already.
-        let own = card.spec.settings.check.as_deref().filter(|_| card.author == Author::User);
-        let untried = checks.iter().any(|check| Some(check.command) != own);
-        if untried
-            && matches!(card.spec.task.work, Work::Prompt(_))
-            && !accepted.end.changed.is_empty()
-        {
+        let by_agent = matches!(card.spec.task.work, Work::Prompt(_));
+        if by_agent && !checks.is_empty() && !card.spec.read_only() {
             let changes = accepted.changes;
             let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
             let tests = TouchedTests::find(site, &card.spec, &commands, changes, &summary).await?;

@@ -95,7 +95,7 @@ impl Lane<'_> {
             interruption: done.ending.interruption.clone(),
             changed_something: !summary.changed.is_empty(),
             protected: changed()
-                .chain(&summary.ignored_files)
+                .chain(summary.ignored_files.iter().map(|ignored| &ignored.path))
                 .filter(|path| spec.protect.matches(path))
                 .cloned()
                 .collect(),

@@ -1,6 +1,7 @@
 //! One task, from its first attempt to its verdict.
 
 mod evidence;
+mod guarded;
 mod lane;
 mod perform;
 mod touched;

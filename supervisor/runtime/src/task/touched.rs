@@ -1,9 +1,9 @@
 //! What an agent changed that could make a check easier to pass, and the tree without that.
 
-use ganger_context::conventions;
 use ganger_protocol::plan::Work;
-use ganger_workspace::{ChangeSet, Globs, How, Summary, Tree};
+use ganger_workspace::{ChangeSet, Summary, Tree};
 
+use super::guarded::Guarded;
 use crate::error::Setback;
 use crate::resolve::TaskSpec;
 use crate::site::Site;
@@ -26,10 +26,14 @@ impl TouchedTests {
         changes: ChangeSet,
         summary: &Summary,
     ) -> Result<Self, Setback> {
-        if matches!(spec.task.work, Work::Run(_)) || summary.changed.is_empty() {
+        let wrote_nothing = summary.changed.is_empty() && summary.ignored_files.is_empty();
+        let guards_nothing = spec.settings.tests.as_ref().is_some_and(Vec::is_empty);
+        if matches!(spec.task.work, Work::Run(_)) || wrote_nothing || guards_nothing {
             return Ok(Self::default());
         }
-        let files = test_files(spec, check, summary)?;
+        let guarded = Guarded::new(site.project(), check, spec.settings.tests.as_deref())?;
+        let summary = summary.clone();
+        let files = site.files(move |it| Ok(guarded.among(&summary, &it.links()))).await?;
         let mut sources = match spec.settings.tests {
             None => site.files(move |workspace| workspace.touched_test_modules(&changes)).await?,
             Some(_) => Vec::new(),
@@ -55,22 +59,4 @@ impl TouchedTests {
         })
         .await
     }
-}
-
-fn test_files(spec: &TaskSpec, check: &str, summary: &Summary) -> Result<Vec<String>, Setback> {
-    let globs = spec.settings.tests.clone().unwrap_or_else(|| conventions::tests(check));
-    if globs.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (tests, runner_config) =
-        (Globs::new(&globs)?, Globs::new(&conventions::runner_config(check))?);
-    let steers =
-        |path: &str| runner_config.matches(path) || conventions::shadows_target(check, path);
-    let touched = summary.changed.iter().filter(|changed| match changed.how {
-        How::Added => steers(&changed.path),
-        How::Modified | How::Deleted => tests.matches(&changed.path),
-    });
-    // The check sees ignored files too.
-    let ignored = summary.ignored_files.iter().filter(|path| steers(path));
-    Ok(touched.map(|changed| &changed.path).chain(ignored).cloned().collect())
 }

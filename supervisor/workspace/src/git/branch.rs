@@ -67,6 +67,15 @@ impl Workspace {
         step("make the branch", || self.land_moves(&moves))
     }
 
+    /// The paths at which the working tree differs from `HEAD`, but for ignored ones.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+        let listing =
+            step("list what is uncommitted", || self.project.git.command(status).output())?;
+        let paths = super::records(&listing).filter_map(|record| record.get("XY ".len()..));
+        Ok(paths.map(|path| self.project.shown(crate::project::bytes_path(path))).collect())
+    }
+
     fn commit_all(&self, scratch: &Path, commits: &[(Tree, String)]) -> io::Result<Option<String>> {
         let files = scratch.join("files");
         let git = self.with_identity().with("GIT_INDEX_FILE", scratch.join("index"));

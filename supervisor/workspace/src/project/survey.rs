@@ -24,6 +24,8 @@ pub(crate) struct Survey {
     pub git_folders: Vec<PathBuf>,
     /// The `.git` files that stand for such folders.
     pub git_pointers: Vec<PathBuf>,
+    /// The symbolic links, but for those in caches.
+    pub links: Vec<PathBuf>,
     /// Whether an overlay would fail to mount, or refuse writes that work outside.
     pub needs_copy: bool,
     /// How many more files' owners to look at. Every folder's is, but all files' would be too slow.
@@ -66,6 +68,7 @@ impl Survey {
             whole.secrets.append(&mut part.secrets);
             whole.git_folders.append(&mut part.git_folders);
             whole.git_pointers.append(&mut part.git_pointers);
+            whole.links.append(&mut part.links);
             whole.needs_copy |= part.needs_copy;
         };
         thread::scope(|scope| {
@@ -82,7 +85,9 @@ impl Survey {
         let Ok(folder) = project.descend(dir) else { return };
         self.needs_copy |= Meta::of(&folder).is_ok_and(|meta| is_foreign(&meta));
         let (mut folders, mut is_cache, mut is_venv) = (Vec::new(), false, false);
-        let _ = folder.scan(|name, is_dir| {
+        let _ = folder.scan_kinds(|name, kind| {
+            let is_dir = kind == FileType::Directory;
+            self.links.extend((kind == FileType::Symlink).then(|| dir.join(name)));
             is_cache |= CACHE_MARKS.iter().any(|mark| name == *mark);
             is_venv |= name == "pyvenv.cfg";
             self.note_secret(project, dir, name, is_dir);

@@ -243,6 +243,11 @@ impl Workspace {
         current.get_or_insert_with(|| Snapshot::begin(&self.project, &self.scratch(), now)).clone()
     }
 
+    /// The project's symbolic links, relative to it.
+    pub fn links(&self) -> Vec<String> {
+        self.survey().links.iter().map(|link| self.project.shown(link)).collect()
+    }
+
     /// Taken again as the run goes on, for secrets that appear, but in a small share of the time.
     fn survey(&self) -> Arc<Survey> {
         let mut current = self.views.survey.lock();
