@@ -71,6 +71,36 @@ fn a_request_can_tighten_the_servers_settings_but_not_loosen_them() {
 }
 
 #[test]
+fn a_request_cannot_lower_the_bar_that_the_server_set() {
+    let project = project!();
+    let flags = ["--protect", "a", "--check", "test -e ok", "--require-verified", "--no-apply"];
+    let server = Server::start(&project, &flags);
+    let task = json!({"id": "a", "run": "touch ok"});
+    for (key, value) in [
+        ("check", json!("true")),
+        ("setup", json!("touch ok")),
+        ("protect", json!([])),
+        ("protect", json!(["a", "b,!a"])),
+        ("tests", json!([])),
+        ("require-verified", json!(false)),
+        ("apply", json!(true)),
+    ] {
+        for body in [
+            json!({"plan": {"tasks": [task]}, "settings": {key: value}}),
+            json!({"plan": {"tasks": [task], key: value}}),
+        ] {
+            assert_contains!(server.post("/v1/tasks", body, 403), key);
+        }
+    }
+    let lax = json!({"id": "a", "run": "touch a", "protect": []});
+    server.post("/v1/tasks", json!({"plan": {"tasks": [lax]}}), 403);
+
+    let strict = json!({"id": "a", "run": "touch ok", "check": "true", "protect": ["a", "b"]});
+    let id = server.create("/v1/tasks", json!({"plan": {"tasks": [strict]}}));
+    server.end_of(&id).has(json!({"verdict": "verified"}));
+}
+
+#[test]
 fn held_work_is_read_as_a_patch_and_then_applied() {
     let project = project!();
     let server = Server::start(&project, &["--no-apply"]);

@@ -1,13 +1,13 @@
 //! The work that a request asks for, kept within what the server was started with.
 
 use ganger_protocol::plan::Plan;
-use ganger_protocol::settings::{Risk, Settings};
+use ganger_protocol::settings::{Risk, Scope, Settings};
 use ganger_runtime::{Context, Order, excess};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Error, Service};
+use crate::{Error, Service, standards};
 
 #[derive(Debug, Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -47,8 +47,8 @@ impl Brief {
                 Mode::Team => Order::Plan { goal, team: true },
             },
             (None, Some(plan)) => {
-                let of_tasks = plan.tasks.iter().map(|task| &task.settings);
-                of_tasks.chain([&plan.settings]).try_for_each(|asked| service.allows(asked))?;
+                service.allows(&plan.settings, Scope::Run)?;
+                plan.tasks.iter().try_for_each(|it| service.allows(&it.settings, Scope::Task))?;
                 let ids: Vec<_> = plan.tasks.iter().take(5).map(|it| it.id.as_str()).collect();
                 Order::Run { title: ids.join(", "), plan: plan.into() }
             }
@@ -60,15 +60,16 @@ impl Brief {
 
 impl Service {
     pub(crate) fn context_with(&self, asked: &Settings) -> Result<Context, Error> {
-        self.allows(asked)?;
+        self.allows(asked, Scope::Run)?;
         Ok(Context { flags: self.context.flags.overlaid(asked), ..self.context.clone() })
     }
 
-    fn allows(&self, asked: &Settings) -> Result<(), Error> {
+    fn allows(&self, asked: &Settings, scope: Scope) -> Result<(), Error> {
         let own = self.context.settings.overlaid(&self.context.flags);
         let mut beyond = excess(&own, asked, &self.context.project);
         let endpoints = asked.entries().filter(|(key, _)| key.risk == Risk::Endpoint);
         beyond.extend(endpoints.map(|(key, _)| format!("choose the {}", key.name())));
+        beyond.extend(standards::lowered(&own, asked, scope).into_iter().map(String::from));
         if beyond.is_empty() { Ok(()) } else { Err(Error::Excess(beyond.join(", or "))) }
     }
 }

@@ -11,6 +11,7 @@ pub mod mcp;
 mod overview;
 pub mod page;
 mod service;
+mod standards;
 mod state;
 pub mod tasks;
 
