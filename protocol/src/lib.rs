@@ -5,6 +5,7 @@ pub mod agent;
 pub mod config;
 pub mod event;
 pub mod excerpt;
+pub mod keys;
 pub mod link;
 pub mod plan;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::keys::{Unrepeated, distinct};
 use crate::settings::{Scope, SettingError, Settings, canonical, read};
 use crate::value::Names;
 
@@ -55,7 +56,7 @@ pub struct Task {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Value", into = "Value")]
+#[serde(try_from = "Unrepeated", into = "Value")]
 pub struct Plan {
     /// Defaults for the tasks, except `check`, which is run on the final tree.
     pub settings: Settings,
@@ -95,7 +96,9 @@ impl TryFrom<Value> for Task {
     fn try_from(value: Value) -> Result<Self, TaskError> {
         let (mut id, mut prompt, mut run, mut needs) = (None, None, None, None);
         let mut settings = Settings::default();
-        for (key, value) in value.as_object().ok_or(TaskError::NoId)? {
+        let map = value.as_object().ok_or(TaskError::NoId)?;
+        distinct(map.keys())?;
+        for (key, value) in map {
             match canonical(key).as_str() {
                 "id" => id = read::<String>(key, value)?,
                 "prompt" => prompt = read(key, value)?,
@@ -141,6 +144,7 @@ impl TryFrom<Value> for Plan {
 
     fn try_from(value: Value) -> Result<Self, PlanError> {
         let Value::Object(map) = value else { return Err(PlanError::NoTasks) };
+        distinct(map.keys())?;
         let mut plan = Self::default();
         for (key, value) in map {
             match (canonical(&key).as_str(), value) {
@@ -153,6 +157,14 @@ impl TryFrom<Value> for Plan {
             }
         }
         if plan.tasks.is_empty() { Err(PlanError::NoTasks) } else { Ok(plan) }
+    }
+}
+
+impl TryFrom<Unrepeated> for Plan {
+    type Error = PlanError;
+
+    fn try_from(Unrepeated(value): Unrepeated) -> Result<Self, PlanError> {
+        value.try_into()
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value};
 
+use crate::keys::{Entries, distinct};
 use crate::value::{
     Bytes, Count, Dollars, Names, Oversight, Review, SandboxChoice, Schema, SettingValue, Shape,
     Wire,
@@ -58,6 +59,8 @@ pub enum SettingError {
     Unknown { key: String, nearest: Option<String> },
     #[error("`{key}` must be {expected}, not {found}")]
     Invalid { key: String, expected: String, found: String },
+    #[error("`{0}` is given twice; keep one")]
+    Repeated(String),
 }
 
 /// What other runners of tasks call a plan's keys.
@@ -169,7 +172,9 @@ impl Serialize for Settings {
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut settings = Self::default();
-        for (key, value) in Map::deserialize(deserializer)? {
+        let Entries(entries) = Entries::deserialize(deserializer)?;
+        distinct(entries.iter().map(|(key, _)| key)).map_err(de::Error::custom)?;
+        for (key, value) in entries {
             settings.set(&key, &value, &[]).map_err(de::Error::custom)?;
         }
         Ok(settings)

@@ -45,10 +45,16 @@ fn parse<T>(value: &Value, expected: &str, f: impl Fn(&str) -> Option<T>) -> Res
     scalar(value).and_then(|text| f(&text.trim().to_lowercase())).ok_or_else(|| expected.to_owned())
 }
 
+/// How a number with a point was written is lost by the time that it gets here.
+const QUOTED: &str = "text (put a number such as 3.10 in quotes)";
+
 impl SettingValue for String {
     const SHAPE: Shape = Shape::One("TEXT");
 
     fn read(value: &Value) -> Result<Self, String> {
+        if value.is_f64() {
+            return Err(QUOTED.to_owned());
+        }
         let text = scalar(value).filter(|text| !text.trim().is_empty());
         text.ok_or_else(|| "some text".to_owned())
     }
@@ -174,7 +180,7 @@ impl SettingValue for Vec<String> {
     fn read(value: &Value) -> Result<Self, String> {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let texts: Result<_, _> = items.iter().map(String::read).collect();
-        texts.map_err(|_| "text, or a list of texts".to_owned())
+        texts.map_err(|expected| format!("{expected}, or a list of texts"))
     }
 
     fn write(&self) -> Value {

@@ -20,6 +20,16 @@ fn ended_jobs_are_skipped_and_failed_ones_run_again_on_request() {
 }
 
 #[test]
+fn an_ended_job_runs_again_once_more_than_its_meta_is_edited() {
+    let project = project!();
+    let job = |check, meta| [json!({"id": "a", "run": "touch a", "check": check, "meta": meta})];
+
+    results(&start(&project, job("true", 1), &[]), 0)["a"].has(json!({"verdict": "verified"}));
+    assert_eq!(results(&start(&project, job("true", 2), &[]), 0).len(), 0);
+    results(&start(&project, job("false", 2), &[]), 1)["a"].has(json!({"verdict": "failed"}));
+}
+
+#[test]
 fn a_job_that_was_cut_short_goes_on_where_it_was() {
     for (signal, status, lines) in [(Signal::SIGKILL, -9, 1), (Signal::SIGINT, 130, 2)] {
         let project = project!();

@@ -138,6 +138,7 @@ fn a_plan_is_not_paid_for_if_it_cannot_be_saved() {
     let model =
         project.cast(Cast::new().planner([submit_plan(json!([{"id": "a", "prompt": "Go."}]))]));
     project.ganger(&["plan", "A goal.", "--save", "nowhere/plan.yaml"]).refused(&["nowhere"]);
+    project.ganger(&["plan", "A goal.", "--save", "README.md"]).refused(&["README.md", "exists"]);
     assert!(model.requests().is_empty());
     project.ganger(&["plan", "A goal.", "--save", "plan.yaml"]).ok();
     assert_contains!(project.read("plan.yaml"), "prompt: Go.");

@@ -102,3 +102,14 @@ fn a_check_whose_negation_yaml_would_drop_is_refused() {
 
     project.ganger(&["run", "plan.yaml"]).refused(&["line 4", "quotes"]);
 }
+
+#[test]
+fn a_second_check_is_refused_and_does_not_replace_the_first() {
+    let project = project!();
+    let task = json!({"id": "a", "run": "touch a"});
+    for flag in ["--check", "--setup"] {
+        project.run_plan(json!([task]), &[flag, "false", flag, "true"]).refused(&[flag, "&&"]);
+    }
+    let task = json!({"id": "a", "run": "touch a", "check": "false", "Check": "true"});
+    project.run_plan(json!([task]), &[]).refused(&["`check` is given twice"]);
+}

@@ -146,6 +146,25 @@ fn a_saved_plan_starts_no_worker_and_its_check_becomes_the_users() {
 }
 
 #[test]
+fn a_saved_plan_keeps_what_the_user_asked_for() {
+    for (flags, config, reason) in [
+        (&["--check", "false"][..], "", "check_failed"),
+        (&[], "check = 'false'", "check_failed"),
+        (&["--protect", "bread.txt"], "", "protected_path"),
+    ] {
+        let project = project!();
+        project.configure(config);
+        project.cast(bakers().planner([submit_plan(json!({"tasks": [bread()], "check": "true"}))]));
+        let file = project.outside.path("plan.yaml");
+        project.ganger(&[&["plan", GOAL, "--save", &file], flags].concat()).ok();
+
+        let run = project.ganger(&["run", &file, "--json", "--retries", "0"]);
+
+        run.ended("failed").has(json!({"reason": reason}));
+    }
+}
+
+#[test]
 fn a_planners_checks_can_fail_a_run_but_never_verify_it() {
     for (check, verdict, reason) in
         [("test -s bread.txt", "unverified", "no_check"), ("exit 1", "failed", "check_failed")]

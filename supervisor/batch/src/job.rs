@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use ganger_protocol::keys::{Entries, Unrepeated, distinct};
 use ganger_protocol::plan::{Plan, Task, TaskId, Work};
 use ganger_protocol::settings::{Settings, canonical, read};
 use ganger_runtime::Order;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Number, Value, json};
+use serde_json::{Number, json};
 
 const OWN_KEYS: &[&str] = &["id", "prompt", "run", "goal", "tasks", "cwd", "repo", "ref", "meta"];
 const MAX_ID: usize = 1000;
@@ -63,7 +64,8 @@ impl Job {
         Self::from_fields(fields).map_err(|fault| fault.to_string())
     }
 
-    fn from_fields(fields: BTreeMap<String, &RawValue>) -> Result<Self, Fault> {
+    fn from_fields(Entries(fields): Entries<&RawValue>) -> Result<Self, Fault> {
+        distinct(fields.iter().map(|(key, _)| key))?;
         let (mut id, mut cwd, mut repo, mut reference, mut meta) = (None, None, None, None, None);
         let (mut assignments, mut settings) = (Vec::new(), Settings::default());
         for (key, raw) in fields {
@@ -72,7 +74,7 @@ impl Job {
                 meta = Some(raw.to_owned());
                 continue;
             }
-            let value: Value = serde_json::from_str(raw.get())?;
+            let Unrepeated(value) = serde_json::from_str(raw.get())?;
             let text = || read::<String>(&key, &value);
             match key.as_str() {
                 _ if value.is_null() && OWN_KEYS.contains(&key.as_str()) => {}
@@ -175,6 +177,8 @@ pub(crate) fn refuse_landing(settings: &Settings) -> Result<(), &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     #[test]
@@ -195,6 +199,8 @@ mod tests {
             (r#"{"id": "", "run": "x"}"#, "`id`"),
             (r#"{"id": [1], "run": "x"}"#, "`id`"),
             (r#"{"id": 1, "run": "x", "goal": "y"}"#, "exactly one"),
+            (r#"{"id": 1, "run": "x", "check": "a", "check": "b"}"#, "`check` is given twice"),
+            (r#"{"id": 1, "tasks": [{"id": 1, "run": "x", "run": "y"}]}"#, "`run` is given twice"),
             (r#"{"id": 1, "promt": "x"}"#, "did you mean `prompt`?"),
             (r#"{"id": 1, "run": "x", "ref": "v1"}"#, "needs a `repo`"),
             (r#"{"id": 1, "run": "x", "repo": "r", "cwd": "/etc"}"#, "inside it"),

@@ -1,7 +1,7 @@
 //! The file of results. Lines are only ever added, and a job's last line counts.
 
 use std::collections::HashMap;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,7 @@ pub(crate) struct Log {
 
 /// What is remembered of a job's earlier lines.
 pub(crate) struct Past {
+    pub(crate) digest: Option<String>,
     pub(crate) verdict: Verdict,
     pub(crate) reason: Reason,
     pub(crate) ok: bool,
@@ -57,12 +58,9 @@ fn claim(path: &Path) -> io::Result<File> {
         return Err(io::Error::other("--out must be a plain file, since it is read back"));
     }
     let file = File::options().read(true).append(true).create(true).open(path)?;
-    file.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => {
-            io::Error::other("another batch is writing to it; give each its own --out")
-        }
-        TryLockError::Error(error) => error,
-    })?;
+    if !ganger_store::lock(&file)? {
+        return Err(io::Error::other("another batch is writing to it; give each its own --out"));
+    }
     Ok(file)
 }
 
@@ -102,11 +100,12 @@ fn is_torn(text: &[u8]) -> bool {
 }
 
 fn remember(past: &mut HashMap<String, Past>, end: JobEnd) {
-    let JobEnd { id, run, verdict, reason, ok, is_final, usage, .. } = end;
+    let JobEnd { id, digest, run, verdict, reason, ok, is_final, usage, .. } = end;
     let earlier_usage = past.get(&id.to_string()).map_or_else(Usage::default, |before| {
         // A resumed run's line counts all that the run has spent.
         let replaced = (before.run != run).then_some(before.usage);
         replaced.into_iter().chain([before.earlier_usage]).sum()
     });
-    past.insert(id.to_string(), Past { verdict, reason, ok, is_final, run, usage, earlier_usage });
+    let last = Past { digest, verdict, reason, ok, is_final, run, usage, earlier_usage };
+    past.insert(id.to_string(), last);
 }

@@ -13,6 +13,9 @@ use serde_json::Value;
 const EVERYDAY: &[&str] =
     &["model", "worker", "jobs", "check", "review", "apply", "timeout", "max-cost", "allow-net"];
 
+/// Of any other flag the last counts. Whoever gives two of these wants both.
+const COMMANDS: &[&str] = &["check", "setup"];
+
 /// The settings that a command line sets.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Flags(pub(crate) Settings);
@@ -38,6 +41,11 @@ impl clap::FromArgMatches for Flags {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        let is_repeated = |name| matches.get_raw(name).is_some_and(|given| given.len() > 1);
+        if let Some(name) = COMMANDS.iter().find(|name| is_repeated(name)) {
+            let fault = format!("--{name} is given twice; join the commands with &&");
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, fault));
+        }
         for key in Settings::KEYS {
             if let Some(value) = given(key, matches) {
                 let invalid = |error| clap::Error::raw(ErrorKind::InvalidValue, error);
@@ -89,8 +97,10 @@ fn flag(key: &Key, default: Option<&Value>) -> Arg {
             .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true"),
-        Shape::One(value) => flag.value_name(value).value_hint(completion(value)),
-        Shape::Many(value) => {
+        Shape::One(value) if !COMMANDS.contains(&name.as_str()) => {
+            flag.value_name(value).value_hint(completion(value))
+        }
+        Shape::One(value) | Shape::Many(value) => {
             flag.value_name(value).value_hint(completion(value)).action(ArgAction::Append)
         }
     }

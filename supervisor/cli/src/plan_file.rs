@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use ganger_protocol::plan::Plan;
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
-use serde_saphyr::granit_parser::Parser;
+use serde_saphyr::granit_parser::{Parser, ScalarStyle};
 
 use crate::error::{Error, Result};
 use crate::input::{self, Strays};
@@ -27,19 +27,18 @@ pub(crate) fn read(path: &Path) -> Result<Plan> {
 
 fn parse(text: &str) -> std::result::Result<Plan, String> {
     let options = serde_saphyr::options! {
-        // So that `run: yes` and `id: 01` stay what they say.
+        // So that `run: yes`, `id: 01` and `writes: 2024_01` stay what they say.
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
+        allow_numeric_underscores: false,
         with_snippet: false,
         // Many tasks may share one anchor. What aliases expand to stays bounded.
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
     let value: Value = serde_saphyr::from_str_with_options(text, options)
         .map_err(|error| explain(&error, text))?;
-    if let Some(line) = first_tag(text) {
-        return Err(format!(
-            "line {line}: YAML drops a `!` that starts a value; put the value in quotes"
-        ));
+    if let Some((line, how)) = first_rewritten(text) {
+        return Err(format!("line {line}: YAML {how}; put the value in quotes"));
     }
     Plan::try_from(value).map_err(|error| error.to_string())
 }
@@ -55,10 +54,30 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> String {
     }
 }
 
-/// The line of the first tag. `check: ! grep TODO` has one, and would check the opposite.
-fn first_tag(text: &str) -> Option<usize> {
+/// The line of the first value that YAML does not leave as it was written, and what it does to it.
+fn first_rewritten(text: &str) -> Option<(usize, &'static str)> {
     let mut events = Parser::new_from_str(text).map_while(|event| event.ok());
-    events.find(|(event, _)| event.tag().is_some()).map(|(_, span)| span.start.line())
+    events.find_map(|(event, span)| {
+        let how = match event.scalar() {
+            // `check: ! grep TODO` would check the opposite.
+            _ if event.tag().is_some() => "drops a `!` that starts a value",
+            Some((text, ScalarStyle::Plain { .. })) if is_respelt(text) => {
+                "spells this number otherwise"
+            }
+            _ => return None,
+        };
+        Some((span.start.line(), how))
+    })
+}
+
+/// Whether it is a whole number like `0x1f` or `+1`.
+fn is_respelt(text: &str) -> bool {
+    let digits = text.trim_start_matches(['+', '-']).to_lowercase();
+    let in_radix = |(prefix, radix): (&str, u32)| {
+        digits.strip_prefix(prefix).is_some_and(|rest| u64::from_str_radix(rest, radix).is_ok())
+    };
+    [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().any(in_radix)
+        || (text.starts_with('+') && in_radix(("", 10)))
 }
 
 /// JSON if the name says so, and otherwise YAML.
@@ -79,7 +98,15 @@ mod tests {
 
     #[test]
     fn a_saved_plan_reads_back_the_same() {
-        let prompts = ["no", " two\n\nlines: #1 \n", "1.10", "null", &"a long  line ".repeat(40)];
+        let prompts = [
+            "no",
+            " two\n\nlines: #1 \n",
+            "1.10",
+            "0x1f",
+            "+1",
+            "null",
+            &"a long  line ".repeat(40),
+        ];
         let tasks: Vec<_> = (prompts.iter().enumerate())
             .map(|(n, prompt)| json!({"id": format!("0{n}"), "prompt": prompt, "writes": ["*.rs"]}))
             .collect();
@@ -95,6 +122,17 @@ mod tests {
         assert_eq!(plan.settings.apply, Some(false));
         assert_eq!(plan.tasks[0].work, Work::Run("yes".into()));
         assert_eq!([plan.tasks[0].id.as_str(), plan.tasks[1].id.as_str()], ["n", "01"]);
+    }
+
+    #[test]
+    fn a_number_that_stands_for_text_is_kept_as_written_or_refused() {
+        let plan = |name| parse(&format!("protect: [{name}]\ntasks: [{{id: a, run: x}}]"));
+        for name in ["3.10", "1e3", "0x1F", "0o17", "+1"] {
+            assert!(plan(name).unwrap_err().contains("in quotes"), "{name}");
+        }
+        for name in ["7", "007", "2024_01", "'3.10'", "3.10.1"] {
+            assert_eq!(plan(name).unwrap().settings.protect(), [name.trim_matches('\'')]);
+        }
     }
 
     #[test]

@@ -36,7 +36,10 @@ impl Conductor {
     pub(crate) async fn conduct(mut self) -> Outcome {
         let (mut plan, mut checked) = (None, None);
         let judgement = match self.site.order {
-            Order::Draft { .. } => self.draft("").await.map(|draft| {
+            Order::Draft { .. } => self.draft("").await.map(|mut draft| {
+                // A plan's check outranks the config's, so the planner's must not take the place.
+                let users = self.site.settings().check.clone();
+                draft.settings.check = users.or(draft.settings.check);
                 plan = Some(draft);
                 Judgement::new(Verdict::Unverified, Reason::NoChanges, "the plan is ready")
             }),

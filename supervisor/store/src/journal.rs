@@ -61,9 +61,11 @@ impl Journal {
 const WHOLE_FILE: libc::flock =
     libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
 
+/// Takes the file for this process, unless another has it.
+///
 /// A supervisor that was killed while it started a child leaves its lock with that child until the
 /// child's `exec`, so a lock that is held gets a moment to come free.
-fn lock(file: &File) -> nix::Result<bool> {
+pub fn lock(file: &File) -> nix::Result<bool> {
     let deadline = Instant::now() + Duration::from_millis(500);
     loop {
         match fcntl(file, FcntlArg::F_OFD_SETLK(&WHOLE_FILE)) {

@@ -20,7 +20,7 @@ mod run;
 mod thread;
 
 pub use error::StoreError;
-pub use journal::{Journal, Line, Lines};
+pub use journal::{Journal, Line, Lines, lock};
 pub use project::{Project, Store};
 pub use run::{RunDir, Standing};
 pub use thread::ThreadFile;

@@ -9,13 +9,13 @@ use nix::unistd::{AccessFlags, access};
 use crate::args::Options;
 use crate::error::{Error, Result};
 use crate::here::Here;
-use crate::{drive, input, plan_file, screen};
+use crate::{config, drive, input, plan_file, screen};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// What to achieve; `-` reads it from standard input
     goal: String,
-    /// Write the plan to this file, for `ganger run`, and stop
+    /// Write the plan and these settings to a new file, for `ganger run`, and stop
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -32,7 +32,11 @@ impl Args {
         check_writable(file)
             .map_err(Error::at(format_args!("cannot save to {}", file.display())))?;
         let ended = drive::start(Order::Draft { goal }, &self.options, here).await?;
-        let saved = ended.outcome.plan.as_ref().map(|plan| save(plan, file)).transpose();
+        let mut flags = self.options.flags.0.clone();
+        config::anchor(&mut flags, &here.cwd, here);
+        let with_flags = |plan: Plan| Plan { settings: plan.settings.overlaid(&flags), ..plan };
+        let plan = ended.outcome.plan.clone().map(with_flags);
+        let saved = plan.map(|plan| save(&plan, file)).transpose();
         let status = ended.close().await?;
         if saved?.is_some() && !self.options.json {
             let name = file.to_string_lossy();
@@ -46,6 +50,9 @@ impl Args {
 fn check_writable(file: &Path) -> io::Result<()> {
     match access(file, AccessFlags::W_OK) {
         Ok(()) if file.is_dir() => Err(Errno::EISDIR.into()),
+        Ok(()) if file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) => {
+            Err(io::Error::other("it exists; delete it, or choose another name"))
+        }
         Err(Errno::ENOENT) => Ok(access(&file.with_file_name("."), AccessFlags::W_OK)?),
         allowed => Ok(allowed?),
     }
@@ -53,7 +60,7 @@ fn check_writable(file: &Path) -> io::Result<()> {
 
 fn save(plan: &Plan, file: &Path) -> Result<()> {
     let text = plan_file::text(plan, file)?;
-    fs::write(file, &text).map_err(|error| {
+    check_writable(file).and_then(|()| fs::write(file, &text)).map_err(|error| {
         Error::failed(format_args!(
             "cannot save to {}: {error}; the plan is\n{text}",
             file.display()
