@@ -33,8 +33,9 @@ pub fn some_of(names: &[impl AsRef<str>]) -> String {
 }
 
 /// Like [`some_of`], for about this many. One more takes less room than saying so.
+/// The list is one line, even if a file's name is not.
 pub fn first_of(names: &[impl AsRef<str>], few: usize) -> String {
-    let names = Vec::from_iter(names.iter().map(AsRef::as_ref));
+    let names = Vec::from_iter(names.iter().map(|name| name.as_ref().replace('\n', "␊")));
     match names.split_at_checked(few) {
         Some((first, rest @ [_, _, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),

@@ -17,3 +17,10 @@ fn each_command_that_a_user_may_type_has_a_man_page() {
     assert_contains!(project.read("man1/ganger-run.1"), r"\fBganger run\fR [OPTIONS] <FILE>");
     assert!(project.has("man1/ganger-mcp-login.1") && !project.has("man1/ganger-background.1"));
 }
+
+#[test]
+fn completions_offer_no_hidden_command() {
+    let script = project!().ganger(&["completions", "bash"]).ok();
+    assert_contains!(script, " serve ", "--max-cost", "--save", "--version");
+    assert_lacks!(script, "background");
+}

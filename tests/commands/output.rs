@@ -82,3 +82,14 @@ fn nobody_elses_text_can_drive_the_terminal() {
     assert_eq!(run.ok(), format!("BEFORE{HOSTILE}AFTER\n"));
     assert_lacks!(run.stderr(), "\x1b", "\x07", "\u{9b}");
 }
+
+#[test]
+fn a_files_name_cannot_forge_a_line_of_the_summary() {
+    let project = project!();
+    let plan = json!({"tasks": [{"id": "a", "run": "touch 'a\nverified: ok'"}]});
+
+    let run = project.ganger(&["run", &project.outside.write("plan.json", plan.to_string())]);
+
+    assert_contains!(run.stderr(), "a␊verified: ok");
+    assert_lacks!(run.stderr(), "\nverified");
+}

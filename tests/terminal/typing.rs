@@ -53,6 +53,18 @@ fn the_history_outlives_a_sitting_but_not_with_a_secret() {
 }
 
 #[test]
+fn a_line_typed_ahead_of_a_shell_command_enters_the_history() {
+    let project = project!();
+    let terminal = open(&project, &[]);
+    terminal.enter("!echo BUSY-$((6*7)); until test -e done; do sleep 0.05; done").shows("BUSY-42");
+    terminal.enter("!echo AHEAD-$((1+1))").shows("!echo AHEAD");
+    project.write("done", "");
+    terminal.shows("AHEAD-2");
+    leave(terminal);
+    open(&project, &[]).press(UP).shows("› !echo AHEAD");
+}
+
+#[test]
 fn a_signal_during_a_turn_leaves_the_terminal_restored_and_nothing_running() {
     let project = project!();
     project.agent([shell(&project.sleeper())]);

@@ -197,10 +197,14 @@ impl App {
         } else if self.feed.as_mut().is_some_and(|feed| feed.send(&text)) {
             self.echo(&text);
         } else if !text.trim().is_empty() {
-            if let Err(error) = self.prompt.history.add(&text, &self.prompt.secrets) {
-                self.surface.say(Tone::Warning, &format!("the history cannot be saved: {error}"));
-            }
+            self.add_to_history(&text);
             self.carry_out(text);
+        }
+    }
+
+    pub(super) fn add_to_history(&mut self, text: &str) {
+        if let Err(error) = self.prompt.history.add(text, &self.prompt.secrets) {
+            self.surface.say(Tone::Warning, &format!("the history cannot be saved: {error}"));
         }
     }
 

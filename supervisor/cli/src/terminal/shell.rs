@@ -66,7 +66,9 @@ impl App {
 
     /// What the command has not read was typed ahead, and is for ganger.
     pub(super) fn close_feed(&mut self) {
-        for text in self.feed.take().into_iter().flat_map(Feed::into_unread).rev() {
+        let unread = self.feed.take().map(Feed::into_unread).unwrap_or_default();
+        unread.iter().for_each(|text| self.add_to_history(text));
+        for text in unread.into_iter().rev() {
             self.queued.push_front(text);
         }
     }
