@@ -71,7 +71,7 @@ impl Budget {
         self.0.settled.notify_waiters();
     }
 
-    fn try_reserve(&self, bid: &Bid) -> Decision {
+    pub(crate) fn try_reserve(&self, bid: &Bid) -> Decision {
         let mut accounts: Vec<_> = self.accounts().map(Mutex::lock).collect();
         let decisions = accounts.iter().map(|account| account.decide(bid));
         let decision = decisions.fold(Decision::Grant(bid.most), Decision::min);

@@ -78,10 +78,16 @@ impl Fault {
         matches!(self.kind, FaultKind::Overflow | FaultKind::OutputLimit)
     }
 
+    /// Whether the server asks for the output limit under its newer name.
+    pub(crate) fn refuses_max_tokens(&self) -> bool {
+        let text = self.message.to_lowercase();
+        text.contains("max_completion_tokens")
+            && ["unsupported", "not supported"].iter().any(|phrase| text.contains(phrase))
+    }
+
     /// An answer with an error status.
     pub(crate) fn from_status(status: u16, body: String) -> Self {
-        let parsed = serde_json::from_str(&body).unwrap_or_else(|_| Value::from(body.as_str()));
-        let message = format!("answered {status}: {}", explanation(&parsed));
+        let message = format!("answered {status}: {}", explanation(&parse(&body)));
         let fault = Self::new(classify(Some(status), &body.to_lowercase()), message);
         Self { answer: Some((status, body)), ..fault }
     }
@@ -134,9 +140,13 @@ const QUOTA: &[&str] = &[
     "billing_error",
     "usage limit",
     "usage_limit",
+    "limit exhausted",
+    "key limit exceeded",
     "arrearage",
     "requestsperday",
     "\"1113\"",
+    "\"1308\"",
+    "\"1310\"",
     "余额不足",
 ];
 
@@ -175,10 +185,12 @@ fn classify(status: Option<u16>, text: &str) -> FaultKind {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     match status {
         Some(402) => FaultKind::Quota,
+        // DashScope words its limit for a minute like a spent quota, but links to it.
+        _ if says(&["#token-limit"]) && !says(&["free allocated"]) => FaultKind::RateLimit,
         _ if says(QUOTA) => FaultKind::Quota,
         Some(401) => FaultKind::BadKey,
         // No wait makes room for a request that is larger than the whole allowance of a minute.
-        Some(429) if says(&["request too large"]) => FaultKind::Overflow,
+        None | Some(429) if says(&["request too large"]) => FaultKind::Overflow,
         // Before overflow, since a rate limit may also speak of too many tokens.
         Some(429) => FaultKind::RateLimit,
         _ if says(BAD_KEY) => FaultKind::BadKey,
@@ -195,9 +207,7 @@ fn classify(status: Option<u16>, text: &str) -> FaultKind {
 
 /// The sentence for people in an error of any shape, on one line.
 fn explanation(error: &Value) -> String {
-    let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail", ""];
-    let found = places.iter().find_map(|place| error.pointer(place)?.as_str());
-    let text = found.map_or_else(|| error.to_string(), str::to_owned);
+    let text = wording(error);
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty());
     // Whole words only: a key that was cut in two would escape redaction.
     let mut room = 600_usize;
@@ -205,4 +215,19 @@ fn explanation(error: &Value) -> String {
         |word: &&str| room.checked_sub(word.len() + 1).inspect(|left| room = *left).is_some();
     let line = words.take_while(fits).collect::<Vec<_>>().join(" ");
     if line.is_empty() { "no explanation".into() } else { line }
+}
+
+fn wording(error: &Value) -> String {
+    let find = |places: &[&str]| places.iter().find_map(|place| error.pointer(place)?.as_str());
+    let found = find(&["/error/message", "/0/error/message", "/message", "/error", "/detail", ""]);
+    let text = found.map_or_else(|| error.to_string(), str::to_owned);
+    // OpenRouter says only that the provider behind it failed, and adds that one's answer.
+    match find(&["/error/metadata/raw", "/metadata/raw"]) {
+        Some(raw) => format!("{text}: {}", wording(&parse(raw))),
+        None => text,
+    }
+}
+
+fn parse(body: &str) -> Value {
+    serde_json::from_str(body).unwrap_or_else(|_| body.into())
 }

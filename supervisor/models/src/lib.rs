@@ -21,7 +21,9 @@ mod wire;
 
 pub use budget::Budget;
 pub use call::BYTES_PER_TOKEN;
-pub use catalog::{Catalog, KeyOrigin, KeySource, Model, ModelError};
+pub use catalog::{
+    Catalog, KeyOrigin, KeySource, Model, ModelError, hide_credentials, hides_credentials,
+};
 pub use fault::{Fault, FaultKind};
 pub use gateway::Gateway;
 pub use session::{Report, Session, Terms};

@@ -5,7 +5,6 @@ use std::time::Duration;
 use ganger_protocol::value::Wire;
 use tokio::time::{Instant, sleep};
 
-use crate::call::Gauge;
 use crate::fault::{Fault, FaultKind};
 use crate::pace::jittered;
 use crate::{Model, Session};
@@ -103,7 +102,7 @@ impl<'a> Retries<'a> {
         self.session.notice(format!("{fault}; going on with {}", model.name()));
         let mut state = self.session.state();
         state.abandoned = state.abandoned.max(position);
-        (state.gauge, state.window) = (Gauge::default(), None);
+        (state.gauge, state.window, state.signatures) = Default::default();
         *self = Self::new(self.session, self.wire);
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use crate::call::Gauge;
-use crate::face::{Endings, KnownTools};
+use crate::face::{Endings, KnownTools, Signatures};
 use crate::fault::{Fault, FaultKind};
 use crate::window::Window;
 use crate::{Budget, Gateway, Model};
@@ -62,6 +62,7 @@ pub(crate) struct State {
     pub abandoned: usize,
     pub endings: Endings,
     pub known_tools: KnownTools,
+    pub signatures: Signatures,
     pub told_of_cut_prompt: bool,
     turns: u64,
     busy: usize,

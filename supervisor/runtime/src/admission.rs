@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ganger_engine::graph;
 use ganger_engine::verdict::Author;
-use ganger_models::Budget;
+use ganger_models::{Budget, hide_credentials, hides_credentials};
 use ganger_protocol::event::{FORMAT, RunStart};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::{Names, Tier};
@@ -57,7 +57,8 @@ pub(crate) async fn resume(
 ) -> Result<Run, Error> {
     let journal = dir.claim()?;
     let mut history = History::read(dir)?;
-    let begun = history.begun.take().ok_or_else(|| Error::NeverBegan(dir.id().into()))?;
+    let mut begun = history.begun.take().ok_or_else(|| Error::NeverBegan(dir.id().into()))?;
+    restore_credentials(&mut begun, &context);
     context.settings = kept_settings(begun.settings, context.settings);
     let flags = std::mem::replace(&mut context.flags, begun.flags);
     if let Some(end) = &history.end
@@ -66,6 +67,9 @@ pub(crate) async fn resume(
         return Err(Error::Succeeded(dir.id().into()));
     }
     context.flags = context.flags.overlaid(&flags);
+    if begun.order.settings(&context).base_url.as_deref().is_some_and(hides_credentials) {
+        return Err(Error::CredentialsNotKept);
+    }
     if let (None, Some(thread)) = (&cue, &begun.thread) {
         cue = Cue::rejoin(runtime, &context.project, thread)?;
     }
@@ -73,6 +77,13 @@ pub(crate) async fn resume(
         Candidate::vet(runtime, begun.order, context, &mut history).await?.join(cue, &history)?;
     dir.set_standing(Standing::Kept)?;
     candidate.admit(dir, journal, history, observer)
+}
+
+/// The journal has none, so they come from the same URL in the present settings.
+fn restore_credentials(begun: &mut Begun, present: &Context) {
+    let Some(whole) = &present.settings.base_url else { return };
+    let hidden = hide_credentials(whole);
+    begun.base_urls().filter(|url| **url == hidden).for_each(|url| url.clone_from(whole));
 }
 
 /// A run keeps its settings, but its model may have moved: that is read afresh, like the key.
@@ -155,7 +166,7 @@ impl<'a> Candidate<'a> {
         history: History,
         observer: Box<dyn Observer>,
     ) -> Result<Run, Error> {
-        let Self { runtime, begun, resolver, board, sandbox, pool, operator, turn } = self;
+        let Self { runtime, mut begun, resolver, board, sandbox, pool, operator, turn } = self;
         let settings = &resolver.settings;
         let workspace = open_workspace(runtime, dir, &resolver.project, sandbox.tier(), settings)?;
         if let Some(branch) = settings.branch.as_ref().filter(|_| history.start.is_none()) {
@@ -180,6 +191,7 @@ impl<'a> Candidate<'a> {
             title: order.title(),
             model: resolver.model_name(),
         };
+        begun.base_urls().for_each(|url| *url = hide_credentials(url));
         recorder.begin(start, begun);
         for (call, (origin, model, worst)) in history.unsettled {
             recorder.settle(call, &origin, model, worst);

@@ -50,6 +50,8 @@ pub enum Error {
     Succeeded(String),
     #[error("run {0} ended before it had begun; start it again")]
     NeverBegan(String),
+    #[error("a password or query in the run's `base-url` was not stored; give --base-url again")]
+    CredentialsNotKept,
     #[error("run {0} is not going")]
     NotLive(String),
     #[error("no agent is working on task `{0}` just now")]

@@ -1,13 +1,14 @@
 //! The body of an answer as events, with a deadline on every read and a cap on every buffer.
 
 use std::error::Error;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use futures_util::stream::{self, BoxStream, Peekable};
+use futures_util::{StreamExt, TryStreamExt};
 use humantime::format_duration;
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
@@ -20,10 +21,12 @@ pub(crate) const MAX_BYTES: usize = 64 << 20;
 
 pub(super) type Events = BoxStream<'static, Result<Sse, Fault>>;
 
-pub(super) fn events(response: Response, silence: Duration) -> Events {
+pub(super) type Chunks = Peekable<BoxStream<'static, Result<Bytes, Fault>>>;
+
+pub(super) fn events(chunks: Chunks) -> Events {
     let unparsed = Arc::new(AtomicUsize::new(0));
     let counter = unparsed.clone();
-    let capped = chunks(response, silence).map(move |chunk| {
+    let capped = chunks.map(move |chunk| {
         let size = chunk.as_ref().map_or(0, Bytes::len);
         if counter.fetch_add(size, Ordering::Relaxed) > MAX_BYTES {
             Err(too_large())
@@ -42,23 +45,29 @@ pub(super) fn events(response: Response, silence: Duration) -> Events {
 }
 
 /// A body that is not a stream, as its one event.
-pub(super) fn document(response: Response, silence: Duration) -> Events {
-    stream::once(text(response, silence)).map_ok(|text| Sse::default().data(text)).boxed()
+pub(super) fn document(chunks: Chunks) -> Events {
+    stream::once(text(chunks)).map_ok(|text| Sse::default().data(text)).boxed()
 }
 
-pub(super) async fn text(response: Response, silence: Duration) -> Result<String, Fault> {
-    let whole = chunks(response, silence).try_fold(Vec::new(), |mut whole, chunk| async move {
+pub(super) async fn text(chunks: Chunks) -> Result<String, Fault> {
+    let whole = chunks.try_fold(Vec::new(), |mut whole, chunk| async move {
         whole.extend_from_slice(&chunk);
         if whole.len() > MAX_BYTES { Err(too_large()) } else { Ok(whole) }
     });
     Ok(String::from_utf8_lossy(&whole.await?).into_owned())
 }
 
-fn chunks(response: Response, silence: Duration) -> impl Stream<Item = Result<Bytes, Fault>> {
-    stream::try_unfold(response, move |mut response| async move {
+pub(super) async fn begins_with_a_tag(chunks: &mut Chunks) -> bool {
+    let first = Pin::new(chunks).peek().await;
+    matches!(first, Some(Ok(bytes)) if bytes.trim_ascii_start().starts_with(b"<"))
+}
+
+pub(super) fn chunks(response: Response, silence: Duration) -> Chunks {
+    let chunks = stream::try_unfold(response, move |mut response| async move {
         let chunk = timeout(silence, response.chunk()).await.map_err(|_| silent(silence))?;
         Ok(chunk.map_err(|error| broke_off(&error))?.map(|chunk| (chunk, response)))
-    })
+    });
+    chunks.boxed().peekable()
 }
 
 pub(super) fn silent(waited: Duration) -> Fault {

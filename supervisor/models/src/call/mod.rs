@@ -6,14 +6,17 @@ mod gauge;
 mod request;
 mod tab;
 
+use std::mem::take;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use ganger_protocol::link::Finish;
+use ganger_protocol::value::Wire;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use serde_json::Value;
 use sse_stream::Sse;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -24,6 +27,7 @@ pub(crate) use request::Request;
 use tab::Tab;
 
 use crate::fault::{Fault, FaultKind};
+use crate::transcript::Part;
 use crate::wire::{self, Draft, Keep};
 use crate::{Report, Session};
 
@@ -52,8 +56,20 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// Waits for the provider's pace and for the budget, and sends the request once.
+    /// Waits for the provider's pace and for the budget, and sends the request.
     pub(crate) async fn open(session: &Session, request: &Request) -> Result<Self, Fault> {
+        let mut may_rename = request.wire == Wire::Chat && !request.model.refuses_max_tokens();
+        loop {
+            match Self::open_once(session, request).await {
+                Err(fault) if take(&mut may_rename) && fault.refuses_max_tokens() => {
+                    request.model.note_refusal_of_max_tokens();
+                }
+                opened => return opened,
+            }
+        }
+    }
+
+    async fn open_once(session: &Session, request: &Request) -> Result<Self, Fault> {
         let pace = session.gateway().pace(&request.model);
         pace.wait_for_turn().await;
         let mut tab = Tab::open(session, request).await?;
@@ -64,9 +80,19 @@ impl Call {
         pace.speed_up();
         let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let streamed = request.streams && !kind.is_some_and(|kind| kind.contains("/json"));
+        let is_html = kind.is_some_and(|kind| kind.contains("/html"));
+        let mut chunks = body::chunks(response, silence);
+        // Some frameworks call all that they send HTML.
+        if is_html && body::begins_with_a_tag(&mut chunks).await {
+            tab.free = true;
+            let address = request.model.address(request.wire);
+            let what =
+                format!("answered with a web page (at {address}); check base-url and its /v1");
+            return Err(blame(&tab, sent, Fault::new(FaultKind::Rejected, what)));
+        }
         let read = if streamed { body::events } else { body::document };
         let deadline = Instant::now() + idle * PATIENCE;
-        Ok(Self { tab, events: read(response, silence), streamed, sent, deadline })
+        Ok(Self { tab, events: read(chunks), streamed, sent, deadline })
     }
 
     /// The next event, once it is metered. `None` when there is no more to wait for, or when the
@@ -104,7 +130,10 @@ impl Call {
             };
             self.deadline = Instant::now() + wait;
         }
-        (!matches!(draft.ending, Some(Err(_)))).then_some(event)
+        if draft.ending.is_none() {
+            self.tab.draft.ending = self.tab.cover_overrun().err().map(Err);
+        }
+        (!matches!(self.tab.draft.ending, Some(Err(_)))).then_some(event)
     }
 
     /// Reads the whole answer, and tells `listener` of its text and reasoning on the way.
@@ -124,6 +153,13 @@ impl Call {
 
     pub(crate) fn draft(&mut self) -> &mut Draft {
         &mut self.tab.draft
+    }
+
+    /// The id of each call that came with an `extra_content`, and that field.
+    pub(crate) fn signatures(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let calls = self.tab.draft.parts.iter().filter_map(Part::as_call);
+        let named = calls.filter(|call| !call.id.is_empty());
+        named.filter_map(|call| Some((&*call.id, call.opaque.get("extra_content")?)))
     }
 
     /// Whether the provider sends events rather than one document.
@@ -163,7 +199,7 @@ async fn send(tab: &mut Tab, silence: Duration) -> Result<Response, Fault> {
     }
     tab.free = true;
     let (status, retry_after) = (response.status().as_u16(), retry_after(response.headers()));
-    let text = body::text(response, silence).await.unwrap_or_default();
+    let text = body::text(body::chunks(response, silence)).await.unwrap_or_default();
     let mut fault =
         Fault { retry_after, ..Fault::from_status(status, request.model.redact(&text)) };
     if fault.kind == FaultKind::RateLimit && retry_after > Some(LONGEST_RATE_LIMIT) {

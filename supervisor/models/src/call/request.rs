@@ -25,6 +25,8 @@ pub(crate) struct Request {
     pub hidden_tokens: u64,
     /// Those whose stand-ins are in `json`.
     pub images: Vec<Shown>,
+    /// What is sent in place of `json`, from which an agent's images were taken out to weigh it.
+    pub with_images: Option<Bytes>,
     pub streams: bool,
     pub embeds: bool,
     pub keep: Keep,
@@ -41,6 +43,7 @@ impl Request {
             least: LEAST_OUTPUT,
             hidden_tokens: 0,
             images: Vec::new(),
+            with_images: None,
             streams: true,
             embeds: false,
             keep: Keep::Content,
@@ -68,8 +71,9 @@ impl Request {
         if self.embeds {
             return self.json.to_vec();
         }
-        let limit = format!("{{\"{}\":{output},", wire::limit_field(&self.model, self.wire));
-        let body = [limit.as_bytes(), &self.json[1..]].concat();
+        let limit = wire::limit_fields(&self.model, self.wire, output);
+        let json = self.with_images.as_ref().unwrap_or(&self.json);
+        let body = [b"{", limit.as_bytes(), b",", &json[1..]].concat();
         self.images.iter().fold(body, |body, Shown { image, stand_in }| {
             String::from_utf8_lossy(&body).replacen(stand_in, &image.data, 1).into_bytes()
         })

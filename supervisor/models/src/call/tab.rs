@@ -3,17 +3,20 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use ganger_engine::budget::{Amount, Bid};
+use ganger_engine::budget::{Amount, Bid, Decision};
 use ganger_protocol::usage::Usage;
 
 use super::Request;
 use super::gauge::BYTES_PER_TOKEN;
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
 use crate::wire::Draft;
 use crate::{Report, Session};
 
 /// A brisk rate for a model that reasons.
 const TOKENS_PER_SECOND: f64 = 200.0;
+
+/// Prose and code take about four bytes a token, so an answer of more is past its limit.
+const MOST_BYTES_PER_TOKEN: u64 = 6;
 
 /// Settles when dropped, by what its draft shows.
 pub(super) struct Tab {
@@ -25,7 +28,9 @@ pub(super) struct Tab {
     /// The provider turned the request away, or never got it.
     pub free: bool,
     id: u64,
-    held: Amount,
+    bid: Bid,
+    /// More than `output` once the answer has run past that.
+    held_output: u64,
     opened: SystemTime,
 }
 
@@ -42,7 +47,33 @@ impl Tab {
         session.report(Report::Reserved { call: id, model: request.model.name().into(), usage });
         let (session, request, draft) =
             (session.clone(), request.clone(), Draft::new(request.keep));
-        Ok(Self { session, request, draft, output, free: false, id, held, opened })
+        Ok(Self {
+            session,
+            request,
+            draft,
+            output,
+            free: false,
+            id,
+            bid,
+            held_output: output,
+            opened,
+        })
+    }
+
+    /// Holds more of the budget for an answer that runs past the limit that its provider was sent.
+    pub(super) fn cover_overrun(&mut self) -> Result<(), Fault> {
+        while self.draft.written as u64 / MOST_BYTES_PER_TOKEN > self.held_output {
+            let (input, most) = (Amount::default(), self.output.max(1));
+            let bid = Bid { input, most, least: 1, ..self.bid };
+            // To wait here could be to wait for another call that does the same.
+            let Decision::Grant(more) = self.session.terms().budget.try_reserve(&bid) else {
+                let what = "wrote past its output limit, and past what the budget has left; \
+                            raise --max-tokens or --max-cost to go on";
+                return Err(Fault::new(FaultKind::Budget, what));
+            };
+            self.held_output += more;
+        }
+        Ok(())
     }
 
     /// What the provider counted, and an estimate for what it did not.
@@ -65,7 +96,7 @@ impl Tab {
             Some(Ok(_)) => 0.0,
             _ => self.opened.elapsed().unwrap_or_default().as_secs_f64() * TOKENS_PER_SECOND,
         };
-        seen.max(unseen as u64).min(self.output)
+        seen.max(unseen as u64).min(self.held_output)
     }
 }
 
@@ -82,7 +113,7 @@ impl Drop for Tab {
             );
         }
         drop(state);
-        self.session.terms().budget.settle(self.held, usage.into());
+        self.session.terms().budget.settle(self.bid.worst(self.held_output), usage.into());
         let model = self.request.model.name().to_owned();
         self.session.report(Report::Spent { call: self.id, model, usage });
     }

@@ -1,5 +1,6 @@
 //! Which models there are, given the settings, the config tables and the keys that are set.
 
+mod credentials;
 mod model;
 mod prices;
 mod providers;
@@ -12,6 +13,7 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Wire;
 use reqwest::Url;
 
+pub use credentials::{hide_credentials, hides_credentials};
 use model::{Facts, Key};
 pub use model::{KeyOrigin, KeySource, Model};
 use prices::Listing;
@@ -131,6 +133,7 @@ impl Catalog {
             name,
             config,
             price,
+            refused_max_tokens: false.into(),
         }));
         if self.settings.max_cost.is_some() && !model.is_priced() {
             return Err(ModelError::Unpriced { name: model.name().to_owned() });

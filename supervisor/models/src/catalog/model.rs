@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use ganger_protocol::config::{ModelConfig, Price};
@@ -41,6 +42,8 @@ pub(super) struct Facts {
     pub config: ModelConfig,
     pub price: Option<Price>,
     pub listing: Option<Listing>,
+    /// Its server has said that it does not take `max_tokens`.
+    pub refused_max_tokens: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -81,6 +84,31 @@ impl Model {
 
     pub fn images(&self) -> bool {
         self.0.config.images.unwrap_or_else(|| family(self.id()).images)
+    }
+
+    /// OpenAI's reasoning models do, and many other servers ignore the newer name for it.
+    pub(crate) fn refuses_max_tokens(&self) -> bool {
+        self.provider() == "openai"
+            || (self.id().starts_with("gpt-") && !self.id().starts_with("gpt-oss"))
+            || self.0.refused_max_tokens.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_refusal_of_max_tokens(&self) {
+        self.0.refused_max_tokens.store(true, Ordering::Relaxed);
+    }
+
+    /// Qwen's `max_tokens` leaves reasoning out. These of its models take limits that count it.
+    pub(crate) fn has_thinking_budget(&self) -> bool {
+        let takes_them = || {
+            let mut words = self.id().strip_prefix("qwen")?.split('-');
+            let version: f64 = words.next()?.parse().ok()?;
+            match words.next()? {
+                "plus" | "flash" => Some(version >= 3.5),
+                "max" => Some(version >= 3.7),
+                _ => None,
+            }
+        };
+        self.provider() == "qwen" && takes_them() == Some(true)
     }
 
     pub fn is_priced(&self) -> bool {

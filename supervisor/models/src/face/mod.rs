@@ -1,6 +1,7 @@
 //! The gateway as an HTTP server, for agents that call a model themselves.
 
 mod relay;
+mod signatures;
 mod vet;
 
 use std::convert::Infallible;
@@ -21,15 +22,15 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(crate) use relay::Endings;
 use relay::{Relay, Visit};
+pub(crate) use signatures::Signatures;
 pub(crate) use vet::KnownTools;
 use vet::{Sent, Vetted};
 
-use crate::Session;
-use crate::call::{BYTES_PER_TOKEN, Call};
+use crate::call::{BYTES_PER_TOKEN, Call, Request};
 use crate::fault::{Fault, FaultKind};
 use crate::retry::Retries;
 use crate::turn::MAX_SHRINKS;
-use crate::wire;
+use crate::{Model, Session, wire};
 
 /// What the providers themselves accept.
 const MAX_REQUEST: usize = 32 << 20;
@@ -38,6 +39,12 @@ const MAX_REQUEST: usize = 32 << 20;
 const PASSED_HEADERS: [&str; 2] = ["anthropic-version", "anthropic-beta"];
 
 type Response = hyper::Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+/// An answer that is too far on to be asked for again.
+enum Answer {
+    Whole(Call, String),
+    Begun(Relay),
+}
 
 impl Session {
     /// Serves one connection until it closes. Dropping the future settles any call on it.
@@ -103,46 +110,76 @@ impl Session {
             Fault::new(FaultKind::Rejected, message)
         });
         let mut vetted = vetted.inspect_err(give_up)?;
-        let mut call = self.open_for(&mut vetted, wire, headers).await.inspect_err(give_up)?;
-        if !call.is_streamed() {
-            let whole = call.next().await;
-            visit.conclude(&call)?;
-            return Ok(document(200, whole.map(|event| event.data).unwrap_or_default()));
+        match self.answer(&mut vetted, wire, headers).await.inspect_err(give_up)? {
+            Answer::Whole(call, json) => visit.conclude(&call).map(|()| document(200, json)),
+            Answer::Begun(relay) => {
+                let frames = relay.into_stream(visit).map(|bytes| Ok(Frame::data(bytes)));
+                Ok(response(200, "text/event-stream", StreamBody::new(frames).boxed_unsync()))
+            }
         }
-        let relay = Relay { call, visit, wire, hides_usage: vetted.hides_usage };
-        let frames = relay.into_stream().map(|bytes| Ok(Frame::data(bytes)));
-        Ok(response(200, "text/event-stream", StreamBody::new(frames).boxed_unsync()))
     }
 
     /// Agents run with their own retries off, so that all workers back off together here.
-    async fn open_for(
+    async fn answer(
         &self,
         vetted: &mut Vetted,
         wire: Wire,
         headers: &HeaderMap,
-    ) -> Result<Call, Fault> {
+    ) -> Result<Answer, Fault> {
         let (mut retries, mut shrinks) = (Retries::new(self, Some(wire)), 0);
         loop {
             let model = retries.model()?;
-            let mut request = vetted.request(model, self.window(model).output_after(0));
-            for name in PASSED_HEADERS {
-                for value in headers.get_all(name) {
-                    request.headers.append(name, value.clone());
-                }
-            }
-            match Call::open(self, &request).await {
-                Ok(call) => return Ok(call),
-                Err(fault) if fault.kind == FaultKind::OutputLimit && shrinks < MAX_SHRINKS => {
-                    shrinks += 1;
-                    self.learn(&request, &fault);
-                }
+            let request = self.request_for(vetted, model, headers);
+            let fault = match self.begin_answer(&request, vetted.hides_usage).await {
+                Ok(answer) => return Ok(answer),
+                Err(fault) => fault,
+            };
+            if shrinks < MAX_SHRINKS && self.lower_output(&request, &fault) {
+                shrinks += 1;
+            } else if matches!(fault.kind, FaultKind::Overflow | FaultKind::StaleReasoning) {
                 // The agent keeps its own history, and mends it when it reads these.
-                Err(
-                    fault @ Fault { kind: FaultKind::Overflow | FaultKind::StaleReasoning, .. },
-                ) => return Err(fault),
-                Err(fault) => retries.recover(model, fault).await?,
+                return Err(fault);
+            } else {
+                retries.recover(model, fault).await?;
             }
         }
+    }
+
+    fn request_for(&self, vetted: &mut Vetted, model: &Model, headers: &HeaderMap) -> Request {
+        let window = self.window(model);
+        let mut request = vetted.request(model, window.output_after(0), &self.state().signatures);
+        // A larger prompt is for the agent to compact.
+        let prompt = self.likely_tokens(&request).min(window.prompt_room());
+        if window.output_after(prompt) < request.most {
+            request = vetted.request(model, window.output_after(prompt), &self.state().signatures);
+        }
+        for name in PASSED_HEADERS {
+            for value in headers.get_all(name) {
+                request.headers.append(name, value.clone());
+            }
+        }
+        request
+    }
+
+    async fn begin_answer(&self, request: &Request, hides_usage: bool) -> Result<Answer, Fault> {
+        let mut call = Call::open(self, request).await?;
+        if call.is_streamed() {
+            return Relay::open(call, request.wire, hides_usage).await.map(Answer::Begun);
+        }
+        let json = call.next().await.map(|event| event.data).unwrap_or_default();
+        call.ending().map(|_| Answer::Whole(call, json))
+    }
+
+    /// Learns from the fault if less output is what would mend it, and says whether it is.
+    fn lower_output(&self, request: &Request, fault: &Fault) -> bool {
+        let (mut window, prompt) = (self.window(&request.model), self.likely_tokens(request));
+        window.learn(fault, prompt, request.most);
+        let fits = prompt <= window.prompt_room() && window.output_after(prompt) < request.most;
+        let mends = fault.kind == FaultKind::OutputLimit || (fault.is_about_size() && fits);
+        if mends {
+            self.state().window = Some(window);
+        }
+        mends
     }
 }
 

@@ -1,5 +1,6 @@
 //! Passes a provider's answer on to an agent, and notes how it really ended.
 
+use std::mem::take;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use ganger_protocol::link::Finish;
 use ganger_protocol::value::Wire;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::Session;
 use crate::call::{Call, Event, MAX_BYTES};
@@ -21,6 +22,11 @@ use crate::wire;
 /// out in batches. Its end never waits.
 const BETWEEN_WRITES: Duration = Duration::from_millis(2);
 const BATCH_BYTES: usize = 32 << 10;
+/// Providers turn a request away within seconds, but a model may think in silence for longer than
+/// an agent waits for headers.
+const LONGEST_HOLD: Duration = Duration::from_secs(20);
+/// The events that open an answer may repeat the instructions and the tools.
+const MOST_HELD: usize = 4 << 20;
 
 /// How the latest calls ended: one without tools, and one with.
 #[derive(Default)]
@@ -82,6 +88,7 @@ impl Visit {
     /// Records the call's ending, and returns the fault if the answer is not whole.
     pub(super) fn conclude(&self, call: &Call) -> Result<(), Fault> {
         let ending = call.ending();
+        self.session.state().signatures.learn(call.signatures());
         let broken = {
             let endings = &mut self.session.state().endings;
             endings.broken = if ending.is_ok() { 0 } else { endings.broken + 1 };
@@ -112,10 +119,12 @@ impl Visit {
 }
 
 pub(super) struct Relay {
-    pub call: Call,
-    pub visit: Visit,
-    pub wire: Wire,
-    pub hides_usage: bool,
+    call: Call,
+    wire: Wire,
+    hides_usage: bool,
+    /// What has been read and not yet passed on.
+    batch: Vec<u8>,
+    is_over: bool,
 }
 
 /// The little of an event that passing it on needs.
@@ -125,14 +134,33 @@ struct Outline {
 }
 
 impl Relay {
-    pub(super) fn into_stream(self) -> impl Stream<Item = Bytes> + Send {
-        stream::unfold(Some((self, Instant::now())), |state| async move {
-            let (mut relay, due) = state?;
-            let mut batch = Vec::new();
-            if relay.gather(&mut batch, due).await.is_some() {
-                return Some((batch.into(), Some((relay, Instant::now() + BETWEEN_WRITES))));
+    /// Holds events back until the first content. A fault before that is one that the agent need
+    /// never hear of.
+    pub(super) async fn open(call: Call, wire: Wire, hides_usage: bool) -> Result<Self, Fault> {
+        let mut relay = Self { call, wire, hides_usage, batch: Vec::new(), is_over: false };
+        let hold = async {
+            while !relay.is_over && !relay.has_content() && relay.batch.len() < MOST_HELD {
+                relay.is_over = relay.gather(Instant::now()).await.is_none();
             }
-            if let Err(fault) = relay.visit.conclude(&relay.call) {
+        };
+        timeout(LONGEST_HOLD, hold).await.ok();
+        if relay.is_over && !relay.has_content() {
+            relay.call.ending()?;
+        }
+        Ok(relay)
+    }
+
+    pub(super) fn into_stream(self, visit: Visit) -> impl Stream<Item = Bytes> + Send {
+        stream::unfold(Some((self, visit, Instant::now())), |state| async move {
+            let (mut relay, visit, due) = state?;
+            if relay.batch.is_empty() && !relay.is_over {
+                relay.is_over = relay.gather(due).await.is_none();
+            }
+            let mut batch = take(&mut relay.batch);
+            if !relay.is_over {
+                return Some((batch.into(), Some((relay, visit, Instant::now() + BETWEEN_WRITES))));
+            }
+            if let Err(fault) = visit.conclude(&relay.call) {
                 // Some agents take a stream that just stops for a finished one.
                 let error = wire::error(relay.wire, "api_error", &fault.message).to_string();
                 let name = (relay.wire != Wire::Chat).then_some("error");
@@ -142,18 +170,22 @@ impl Relay {
         })
     }
 
+    fn has_content(&mut self) -> bool {
+        self.call.draft().written > 0
+    }
+
     /// The next event, and those that follow it by the time `due`. `None` if the answer is over.
-    async fn gather(&mut self, batch: &mut Vec<u8>, due: Instant) -> Option<()> {
+    async fn gather(&mut self, due: Instant) -> Option<()> {
         let mut due = pin!(sleep_until(due));
         let mut event = self.call.next().await?;
         loop {
-            self.pass(batch, event);
+            self.pass(event);
             event = match self.call.draft().ending {
-                _ if batch.len() > MAX_BYTES => return None,
+                _ if self.batch.len() > MAX_BYTES => return None,
                 // An agent may leave as soon as it has read the ending, so what follows that, the
                 // usage above all, is read first.
                 Some(_) => self.call.next().await?,
-                None if batch.len() > BATCH_BYTES => return Some(()),
+                None if self.batch.len() > BATCH_BYTES => return Some(()),
                 None => tokio::select! {
                     biased;
                     event = self.call.next() => event?,
@@ -163,13 +195,13 @@ impl Relay {
         }
     }
 
-    fn pass(&mut self, batch: &mut Vec<u8>, event: Event) {
+    fn pass(&mut self, event: Event) {
         let is_only_usage = || {
             serde_json::from_str(&event.data)
                 .is_ok_and(|outline: Outline| outline.choices.is_none_or(|list| list.is_empty()))
         };
         if !(self.hides_usage && self.call.draft().ending.is_some() && is_only_usage()) {
-            write_event(batch, event.name.as_deref(), &event.data);
+            write_event(&mut self.batch, event.name.as_deref(), &event.data);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns an agent's request into one that is safe to send. The provider is outside the wall and
 //! bills the user, so nothing may make it fetch, run, remember or multiply anything.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ganger_protocol::value::Wire;
@@ -8,9 +9,10 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
+use super::Signatures;
 use crate::Model;
 use crate::call::Request;
-use crate::wire::Keep;
+use crate::wire::{self, Keep};
 
 /// The most that a provider counts for one image or page, however small its file.
 const TOKENS_PER_IMAGE: u64 = 6000;
@@ -112,12 +114,35 @@ impl KnownTools {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Body {
     #[serde(flatten)]
     fields: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<Box<RawValue>>,
+}
+
+impl Body {
+    fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a JSON value can be written to memory")
+    }
+
+    /// With what `model` insists on, which an agent that sees only the gateway cannot know.
+    fn in_dialect(&self, model: &Model, signatures: &Signatures) -> Cow<'_, Self> {
+        let mut body = Cow::Borrowed(self);
+        if model.has_thinking_budget() && self.fields.contains_key("reasoning_effort") {
+            // The provider takes only one of the two.
+            body.to_mut().fields.remove("reasoning_effort");
+        }
+        if wire::wants_reasoning_back(model) {
+            let history = body.to_mut().fields.get_mut("messages").and_then(Value::as_array_mut);
+            for message in history.into_iter().flatten().filter(|it| it["role"] == "assistant") {
+                signatures.restore(message);
+                wire::stand_in_for_reasoning(message, model);
+            }
+        }
+        body
+    }
 }
 
 pub(super) struct Vetted {
@@ -169,7 +194,12 @@ impl Vetted {
     }
 
     /// The request for `model`, whichever one the agent named, with at most `output_limit`.
-    pub(super) fn request(&mut self, model: &Model, output_limit: u64) -> Request {
+    pub(super) fn request(
+        &mut self,
+        model: &Model,
+        output_limit: u64,
+        signatures: &Signatures,
+    ) -> Request {
         let most = self.output.filter(|&asked| asked > 0).unwrap_or(u64::MAX).min(output_limit);
         let fields = &mut self.body.fields;
         fields.insert("model".into(), model.id().into());
@@ -187,11 +217,19 @@ impl Vetted {
                 *t = tokens.into();
                 tokens
             });
-        let json = serde_json::to_vec(&self.body).expect("a JSON value can be written to memory");
-        let mut request = Request::new(model, self.wire, json).with_output(most);
+        let mut body = match self.wire {
+            Wire::Chat => self.body.in_dialect(model, signatures),
+            Wire::Messages | Wire::Responses => Cow::Borrowed(&self.body),
+        };
+        let with_images = (self.images > 0).then(|| body.to_json().into());
+        if with_images.is_some() {
+            let history = body.to_mut().fields.get_mut(wire::history_field(self.wire));
+            history.map(blank_images);
+        }
+        let mut request = Request::new(model, self.wire, body.to_json()).with_output(most);
         request.least += thinking.unwrap_or(0);
         request.hidden_tokens = self.images * TOKENS_PER_IMAGE;
-        Request { streams: self.streams, keep: Keep::Counts, ..request }
+        Request { streams: self.streams, keep: Keep::Counts, with_images, ..request }
     }
 }
 
@@ -238,6 +276,23 @@ fn check(value: &mut Value, images: &mut u64) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Takes out the data of images. That of a document stays, since it may hold any number of pages.
+fn blank_images(value: &mut Value) {
+    if let Value::Array(items) = value {
+        return items.iter_mut().for_each(blank_images);
+    }
+    let data = match value["type"].as_str() {
+        Some("image") => "/source/data",
+        Some("image_url" | "input_image") => "/image_url",
+        _ => {
+            return ["content", "output"]
+                .iter()
+                .for_each(|it| _ = value.get_mut(it).map(blank_images));
+        }
+    };
+    value.pointer_mut(data).map(Value::take);
 }
 
 fn is_remote(field: &str, text: &str) -> bool {

@@ -45,11 +45,6 @@ fn content(blocks: Vec<Block>) -> Option<Value> {
 fn assistant(round: &Round, model: &Model, own: bool) -> Value {
     let text = Some(round.text()).filter(|text| !text.is_empty());
     let mut message = json!({"role": "assistant", "content": text});
-    // These refuse a history of calls without their own kind of reasoning, but accept a stand-in.
-    if matches!(model.provider(), "deepseek" | "kimi") {
-        message["reasoning_content"] = " ".into();
-    }
-    let unsigned = model.provider() == "gemini" && !own;
     let mut calls = Vec::new();
     for part in round.parts() {
         match part {
@@ -58,11 +53,6 @@ fn assistant(round: &Round, model: &Model, own: bool) -> Value {
                 let id = round.wire_id(call, own);
                 let mut item = json!({"id": id, "type": "function", "function": function});
                 super::restore(&mut item, &call.opaque, own);
-                if unsigned {
-                    let signature =
-                        json!({"thought_signature": "skip_thought_signature_validator"});
-                    item["extra_content"] = json!({"google": signature});
-                }
                 calls.push(item);
             }
             Part::Reasoning { opaque } => super::restore(&mut message, opaque, own),
@@ -72,7 +62,25 @@ fn assistant(round: &Round, model: &Model, own: bool) -> Value {
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
+    stand_in_for_reasoning(&mut message, model);
     message
+}
+
+/// These refuse a history of calls without their own kind of reasoning, but accept a stand-in.
+pub(crate) fn wants_reasoning_back(model: &Model) -> bool {
+    matches!(model.provider(), "deepseek" | "kimi" | "gemini")
+}
+
+/// Completes an assistant's message that lacks the reasoning which `model` wants back.
+pub(crate) fn stand_in_for_reasoning(message: &mut Value, model: &Model) {
+    if model.provider() == "gemini" {
+        // Of a turn's calls, it signs only the first.
+        let first = message.pointer_mut("/tool_calls/0").and_then(Value::as_object_mut);
+        let unsigned = json!({"google": {"thought_signature": "skip_thought_signature_validator"}});
+        first.map(|call| call.entry("extra_content").or_insert(unsigned));
+    } else if wants_reasoning_back(model) && message["reasoning_content"].is_null() {
+        message["reasoning_content"] = " ".into();
+    }
 }
 
 #[derive(Deserialize)]
@@ -93,7 +101,7 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    content: Option<Value>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning: Option<String>,
@@ -160,14 +168,25 @@ fn add_delta(draft: &mut Draft, delta: Delta) {
     if let Some(extra) = delta.extra_content {
         keep_reasoning(draft, |opaque| drop(opaque.insert("extra_content".into(), extra)));
     }
-    if let Some(text) = delta.content {
-        draft.add_text(text);
+    match delta.content {
+        Some(Value::String(text)) => draft.add_text(text),
+        Some(Value::Array(parts)) => parts.iter().for_each(|part| add_part(draft, part)),
+        _ => {}
     }
     if let Some(text) = delta.refusal.filter(|text| !text.is_empty()) {
         draft.add_text(text);
         draft.refused = true;
     }
     delta.tool_calls.into_iter().flatten().for_each(|call| add_call(draft, call));
+}
+
+/// Mistral's models that reason send their content as a list.
+fn add_part(draft: &mut Draft, part: &Value) {
+    let thoughts = part["thinking"].as_array().into_iter().flatten();
+    thoughts.filter_map(|it| it["text"].as_str()).for_each(|text| draft.add_reasoning(text));
+    if let Some(text) = part["text"].as_str() {
+        draft.add_text(text.to_owned());
+    }
 }
 
 /// A message has one set of reasoning fields.
@@ -210,7 +229,7 @@ fn add_call(draft: &mut Draft, delta: CallDelta) {
         Some(object) => object.to_string(),
         None => String::new(),
     };
-    draft.hear(&args);
+    let keeps = draft.hear(&args);
     let place = place_of(draft, delta.index, &id, &name, &args).unwrap_or_else(|| {
         let place = draft.parts.len();
         draft.open(delta.index, Part::Call(CallPart::default()));
@@ -222,7 +241,7 @@ fn add_call(draft: &mut Draft, delta: CallDelta) {
             *field = value;
         }
     }
-    call.args.push_str(&args);
+    call.args.push_str(if keeps { &args } else { "" });
     call.opaque.extend(delta.extra_content.map(|extra| ("extra_content".to_owned(), extra)));
 }
 

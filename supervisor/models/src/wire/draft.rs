@@ -8,11 +8,13 @@ use crate::Report;
 use crate::fault::{Fault, FaultKind};
 use crate::transcript::{Opaque, Part};
 
+const MAX_NOTED_CALLS: usize = 256;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Keep {
     #[default]
     Content,
-    /// Only usage and the ending, so that passing a stream on takes no memory.
+    /// Only usage, the ending and which calls were made, so that passing a stream on takes no memory.
     Counts,
 }
 
@@ -56,8 +58,13 @@ impl Draft {
 
     /// Counts a delta, and says whether there is anything to keep.
     pub(super) fn hear(&mut self, delta: &str) -> bool {
+        if delta.is_empty() {
+            return false;
+        }
         self.written += delta.len();
-        self.keeps() && !delta.is_empty()
+        // A count that came earlier leaves this out.
+        self.output = None;
+        self.keeps()
     }
 
     pub(super) fn add_text(&mut self, delta: String) {
@@ -78,7 +85,7 @@ impl Draft {
     }
 
     pub(super) fn open(&mut self, index: Option<u64>, part: Part) {
-        if self.keeps() {
+        if self.keeps() || (part.as_call().is_some() && self.parts.len() < MAX_NOTED_CALLS) {
             self.indexes.extend(index.map(|index| (index, self.parts.len())));
             self.parts.push(part);
         }
@@ -94,8 +101,12 @@ impl Draft {
         if total > 0 {
             let input = total.saturating_sub(cache_read.saturating_add(cache_write));
             self.prompt = Some(Usage { input, cache_read, cache_write, ..Usage::default() });
-            self.output = Some(output);
+            self.output = Some(output).filter(|&tokens| tokens > 0 || self.written == 0);
         }
+    }
+
+    fn has_call(&self) -> bool {
+        self.parts.iter().any(|part| part.as_call().is_some())
     }
 
     /// Only an ending that is known to be good is a success.
@@ -104,6 +115,12 @@ impl Draft {
         let ending = match reason.to_lowercase().as_str() {
             "" => return,
             _ if self.refused => Ok(Finish::Refusal),
+            // The server could not parse the call that the model wrote.
+            "tool_calls" | "tool_use" if !self.has_call() => {
+                let what = format!("ended its answer with `{reason}`, but sent no call");
+                Err(Fault::new(FaultKind::Passing, what))
+            }
+            other if other.ends_with("malformed_function_call") => fault(FaultKind::Passing),
             "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" | "tool_use"
             | "stop_sequence" | "completed" => Ok(Finish::Complete),
             "length" | "max_tokens" | "max_output_tokens" => Ok(Finish::Length),

@@ -143,15 +143,15 @@ fn add_delta(draft: &mut Draft, index: Option<u64>, delta: Delta) {
         draft.add_reasoning(thinking);
     }
     let args = delta.partial_json.unwrap_or_default();
-    draft.hear(&args);
+    let keeps = draft.hear(&args);
     match draft.place(index).and_then(|place| draft.parts.get_mut(place)) {
-        Some(Part::Call(call)) => call.args.push_str(&args),
+        Some(Part::Call(call)) if keeps => call.args.push_str(&args),
         Some(Part::Reasoning { opaque }) => {
             for (field, text) in [("thinking", delta.thinking), ("signature", delta.signature)] {
                 text.inspect(|text| extend(opaque, field, text));
             }
         }
-        Some(Part::Text { .. }) | None => {}
+        Some(Part::Call(_) | Part::Text { .. }) | None => {}
     }
     if let Some(reason) = delta.stop_reason {
         draft.finish(&reason);

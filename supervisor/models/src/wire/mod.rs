@@ -8,6 +8,7 @@ mod responses;
 use ganger_protocol::value::Wire;
 use serde_json::{Value, json};
 
+pub(crate) use chat::{stand_in_for_reasoning, wants_reasoning_back};
 pub(crate) use draft::{Draft, Keep};
 
 use crate::Model;
@@ -43,15 +44,18 @@ pub(crate) fn history_field(wire: Wire) -> &'static str {
     }
 }
 
-/// The field of a request that holds the output limit.
-pub(crate) fn limit_field(model: &Model, wire: Wire) -> &'static str {
-    // OpenAI's reasoning models refuse the older name, and many other servers ignore the newer.
-    let by_openai = model.provider() == "openai"
-        || (model.id().starts_with("gpt-") && !model.id().starts_with("gpt-oss"));
+/// The fields of a request that limit its output, as JSON without the braces.
+pub(crate) fn limit_fields(model: &Model, wire: Wire, output: u64) -> String {
+    const LARGEST_THINKING_BUDGET: u64 = 81_920;
     match wire {
-        Wire::Chat if by_openai => "max_completion_tokens",
-        Wire::Chat | Wire::Messages => "max_tokens",
-        Wire::Responses => "max_output_tokens",
+        // The model's own budget may be above the limit, and such a request is refused.
+        Wire::Chat if model.has_thinking_budget() => {
+            let thinking = (output * 3 / 4).min(LARGEST_THINKING_BUDGET);
+            format!(r#""max_completion_tokens":{output},"thinking_budget":{thinking}"#)
+        }
+        Wire::Chat if model.refuses_max_tokens() => format!(r#""max_completion_tokens":{output}"#),
+        Wire::Chat | Wire::Messages => format!(r#""max_tokens":{output}"#),
+        Wire::Responses => format!(r#""max_output_tokens":{output}"#),
     }
 }
 

@@ -7,7 +7,7 @@ use ganger_models::{Budget, FaultKind, Report};
 use ganger_protocol::usage::Usage;
 use ganger_testkit::*;
 
-use crate::rig::{Rig, budget, converse, transcript};
+use crate::rig::{Rig, budget, converse, delta, finish, transcript};
 
 /// Never finishes, and bills the worst that an honest provider could: a token for each byte.
 fn spendthrift(request: &Request) -> Reply {
@@ -92,4 +92,26 @@ async fn a_turn_that_is_dropped_is_charged_and_frees_what_it_held() {
     // A task of its own proves that a turn can move between threads.
     let next = tokio::spawn(async move { session.turn(&mut transcript).await });
     assert_eq!(next.await.unwrap().unwrap().text, "Done.");
+}
+
+#[tokio::test]
+async fn an_answer_that_ignores_its_limit_goes_on_only_while_the_budget_pays_for_it() {
+    let thought = delta(json!({"reasoning_content": "word ".repeat(1000)}));
+    let long = sse(std::iter::repeat_n(thought, 60).chain([finish("stop")]));
+    let mut rig = Rig::new("chat", [long]);
+    rig.terms.budget = budget(Some(30_000), None);
+    assert_eq!(rig.turn().await.unwrap_err().kind, FaultKind::Budget);
+    assert!((25_000..=30_000).contains(&rig.spent().tokens()) && rig.requests() == 1);
+    rig.terms.budget = budget(Some(100_000), None);
+    assert_eq!(rig.turn().await.unwrap().reasoning.len(), 300_000);
+}
+
+#[tokio::test]
+async fn output_that_follows_the_last_count_is_charged_an_estimate() {
+    let early = json!({"choices": [], "usage": {"prompt_tokens": 1000, "completion_tokens": 1}});
+    let text = delta(json!({"content": "word ".repeat(3000)}));
+    let rig = Rig::new("chat", [sse([early, text, finish("stop")])]);
+    rig.turn().await.unwrap();
+    let spent = rig.spent();
+    assert_eq!((spent.input, spent.output, spent.estimated), (1000, 5000, true));
 }

@@ -1,11 +1,14 @@
 //! The gateway as agents meet it, over HTTP.
 
+use std::time::Duration;
+
+use futures_util::future::join_all;
 use ganger_models::{FaultKind, Session};
 use ganger_testkit::*;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use tokio::task::JoinHandle;
 
-use crate::rig::{Rig, WIRES, budget};
+use crate::rig::{Rig, WIRES, budget, delta, model_at};
 
 async fn send(
     session: &Session,
@@ -44,7 +47,7 @@ fn request(wire: &str, more: Value) -> Value {
     body
 }
 
-async fn post(session: &Session, wire: &str, more: Value) -> (u16, String) {
+pub(crate) async fn post(session: &Session, wire: &str, more: Value) -> (u16, String) {
     exchange(session, session.token(), &target(wire), &request(wire, more)).await
 }
 
@@ -237,4 +240,106 @@ async fn an_agent_that_leaves_in_the_middle_of_an_answer_is_charged_and_has_not_
     drop(agent);
     serving.await.unwrap();
     assert!(session.usage().estimated && session.last_fault().is_some());
+}
+
+/// Opens as the wire does, and fails before any content.
+fn false_start(wire: &str) -> Reply {
+    let limited = json!({"error": {"code": "rate_limit_exceeded", "message": "FALSE-START"}});
+    sse(match wire {
+        "chat" => [
+            delta(json!({"role": "FALSE-START"})),
+            json!({"choices": [], "error": {"code": 502, "message": "Down"}}),
+        ],
+        "messages" => [
+            json!({"type": "message_start", "message": {"id": "FALSE-START"}}),
+            json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}),
+        ],
+        _ => [
+            json!({"type": "response.created", "response": {"id": "FALSE-START"}}),
+            json!({"type": "response.failed", "response": limited}),
+        ],
+    })
+}
+
+#[tokio::test]
+async fn a_fault_inside_a_200_is_retried_or_left_to_the_next_model_unless_content_came_first() {
+    join_all(WIRES.map(|wire| async move {
+        let retried = Rig::new(wire, [false_start(wire), say("Hi.")]);
+        let mut replaced = Rig::new(wire, [false_start(wire)]);
+        let spare = Model::start(|_| say("Hi."));
+        replaced.terms.models.push(model_at(&spare.url(), "spare", json!({})));
+        for rig in [retried, replaced] {
+            let session = rig.session();
+            let (status, answer) = post(&session, wire, json!({})).await;
+            assert_eq!((status, session.last_fault(), rig.requests()), (200, None, 2), "{wire}");
+            assert_lacks!(answer, "FALSE-START");
+        }
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn an_error_in_place_of_a_whole_answer_is_retried() {
+    let error = http_error(200, json!({"error": {"code": 502, "message": "Down"}}));
+    let rig = Rig::new("chat", [error, say("Hi.")]);
+    let (status, _) = post(&rig.session(), "chat", json!({"stream": false})).await;
+    assert_eq!((status, rig.requests()), (200, 2));
+}
+
+#[tokio::test]
+async fn an_agent_gets_its_headers_while_the_model_still_thinks_in_silence() {
+    let mut rig = Rig::new("chat", [hang()]);
+    rig.terms.idle_timeout = Duration::from_hours(1000);
+    let (session, body) = (rig.session(), request("chat", json!({})));
+    let (mut agent, _serving) = send(&session, session.token(), &target("chat"), &body).await;
+    let mut status = [0; 12];
+    let mut reading = Box::pin(agent.read_exact(&mut status));
+    while tokio::time::timeout(Duration::from_millis(5), &mut reading).await.is_err() {
+        if rig.requests() > 0 {
+            tokio::time::pause();
+            tokio::time::advance(Duration::from_secs(5)).await;
+            tokio::time::resume();
+        }
+    }
+    assert_eq!((&status, rig.requests()), (b"HTTP/1.0 200", 1));
+}
+
+#[tokio::test]
+async fn an_image_is_reserved_by_its_tokens_and_a_document_by_its_bytes() {
+    let data = "A".repeat(400_000);
+    let (url, source) = (format!("data:image/png;base64,{data}"), json!({"data": data}));
+    let result = |part| json!({"type": "tool_result", "content": [part]});
+    for (wire, part, status) in [
+        ("chat", json!({"type": "image_url", "image_url": {"url": url}}), 200),
+        ("messages", result(json!({"type": "image", "source": source})), 200),
+        ("responses", json!({"type": "input_image", "image_url": url}), 200),
+        ("messages", json!({"type": "document", "source": source}), 402),
+    ] {
+        let mut rig = Rig::new(wire, [say("A cat.").usage(2000, 5)]);
+        rig.terms.budget = budget(Some(50_000), None);
+        let field = if wire == "responses" { "input" } else { "messages" };
+        let history = json!([{"role": "user", "content": [part]}]);
+        assert_eq!(post(&rig.session(), wire, json!({field: history})).await.0, status, "{wire}");
+        assert!(rig.server.requests().iter().all(|request| request.body[field] == history));
+    }
+}
+
+#[tokio::test]
+async fn the_output_limit_is_lowered_if_it_fills_the_window_and_a_long_prompt_is_the_agents() {
+    let complaint = "This model's maximum context length is 16384 tokens.";
+    let rig = Rig::scripted(json!({}), move |request| {
+        match request.size as u64 / 4 + request.output_limit().unwrap() {
+            ..=16_384 => say("Hi."),
+            _ => http_error(400, complaint),
+        }
+    });
+    let session = rig.session();
+    for (words, status, requests) in
+        [(10, 200, 2), (4000, 200, 3), (20_000, 400, 4), (1000, 200, 5)]
+    {
+        let messages = json!([{"role": "user", "content": "word ".repeat(words)}]);
+        let answer = post(&session, "chat", json!({"messages": messages})).await;
+        assert_eq!((answer.0, rig.requests()), (status, requests), "{words} {answer:?}");
+    }
+    assert!(rig.last().output_limit() > Some(14_000));
 }

@@ -3,6 +3,7 @@
 mod budgets;
 mod catalog;
 mod compaction;
+mod dialects;
 mod face;
 mod faults;
 mod history;

@@ -46,6 +46,14 @@ impl Rig {
         Self { server, gateway: Gateway::new(&BTreeMap::new()), terms, reports }
     }
 
+    /// Its server stands in for the provider of the model that is named.
+    pub(crate) fn playing(mut self, name: &str) -> Self {
+        let settings = json!({"base-url": self.server.url()});
+        let catalog = catalog(settings, json!({}), &[("GANGER_API_KEY", KEY)], &[]);
+        self.terms.models = vec![catalog.resolve(name).unwrap()];
+        self
+    }
+
     pub(crate) fn impatient(mut self) -> Self {
         (self.terms.idle_timeout, self.terms.retries) = (Duration::from_millis(300), 0);
         self

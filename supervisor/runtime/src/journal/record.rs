@@ -71,6 +71,18 @@ pub(crate) struct Begun {
     pub(crate) thread: Option<String>,
 }
 
+impl Begun {
+    /// Each layer's `base-url`.
+    pub(crate) fn base_urls(&mut self) -> impl Iterator<Item = &mut String> {
+        let plan = match &mut self.order {
+            Order::Run { plan, .. } => Some(&mut plan.settings),
+            _ => None,
+        };
+        let layers = [&mut self.settings, &mut self.flags].into_iter().chain(plan);
+        layers.filter_map(|layer| layer.base_url.as_mut())
+    }
+}
+
 /// Tasks that were not in the order: a planner's, or a repair.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Admitted {
