@@ -58,6 +58,7 @@ pub struct Gateway {
     pub model: String,
     pub context_window: u64,
     pub output_limit: u64,
+    pub images: bool,
 }
 
 /// The user's own subscription, which goes past the gateway.

@@ -65,3 +65,17 @@ fn it_may_edit_unless_the_task_is_read_only_and_is_never_left_waiting() {
     assert_contains!(run.task("any").text("text"), "optionId:YES", "-32601");
     assert_contains!(run.task("look").text("text"), "optionId:NO");
 }
+
+#[test]
+fn an_empty_last_reply_gets_a_nudge_and_the_third_in_a_row_stalls() {
+    let update = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "status": "completed"});
+    let call = printing(&[json!({"method": "session/update", "params": {"update": update}})]);
+    let begun = format!("{}\n{call}\n", saying("Starting."));
+    let empty = "answer \"$prompt\" '{\"stopReason\":\"end_turn\"}'; read -r prompt\n".repeat(2);
+
+    let project = acp_agent(&format!("{begun}{empty}{}", saying("$prompt")));
+    assert_contains!(once(&project, &[]).ended("unverified").text("text"), "reply was empty");
+
+    let project = acp_agent(&format!("{begun}{empty}"));
+    attempt_end(&once(&project, &[])).has(json!({"stopReason": "stalled"}));
+}

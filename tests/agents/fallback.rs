@@ -46,6 +46,7 @@ fn a_silent_agent_stalls_but_one_whose_tool_is_running_does_not() {
     let start = printing(&[json!({"type": "item.started", "item": item})]);
     let end = printing(&[
         json!({"type": "item.completed", "item": item}),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}}),
         json!({"type": "turn.completed"}),
     ]);
     stand_in(&project, "codex", &format!("{start}\nsleep 6\n{end}"));

@@ -111,3 +111,17 @@ fn steering_reaches_it_in_the_same_conversation() {
         assert!(request.heard(PROMPT) && request.turn > 0);
     }
 }
+
+#[test]
+#[ignore = "needs pi"]
+fn it_shows_an_image_to_a_model_that_can_see() {
+    const DOT: &str = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
+    for project in with_each_pi() {
+        project.sh(&format!("echo {DOT} | base64 -d > dot.gif"));
+        let model = project.agent([call("read", json!({"path": "dot.gif"}))]);
+
+        once(&project, &["--model", "openai-compatible/gpt-5"]).ended("unverified");
+
+        assert_contains!(model.last(Role::Worker).body.to_string(), "data:image/");
+    }
+}

@@ -146,3 +146,27 @@ fn claude_fails_if_it_stopped_at_a_denial_but_not_if_it_worked_around_one() {
     assert_contains!(failure("claude", &denied("call_1_0")).text("errorMessage"), "denied", "Bash");
     replay("claude", &denied("an_earlier_call"), |_| String::new()).1.ended("verified");
 }
+
+#[test]
+fn an_agent_whose_last_reply_is_empty_is_resumed_with_a_nudge_and_then_stalls() {
+    for (name, agent) in [("pi0", "pi"), ("pi1", "pi"), ("codex", "codex"), ("claude", "claude")] {
+        let whole = trace(name, "success");
+        let is_answer = |line: &&str| line.contains("agent_message") && line.contains("All done.");
+        let lines = Vec::from_iter(whole.lines().filter(|line| !is_answer(line)));
+        let empty = lines.join("\n").replace("All done.", "");
+        let is_call = |line: &&str| line.contains("made.txt");
+        let idle =
+            Vec::from_iter(empty.lines().filter(|it| !is_call(it) || it.contains("agent_end")));
+        for (again, reason) in
+            [(whole.clone(), "stop"), (idle.join("\n").replace("Writing it.", ""), "stalled")]
+        {
+            let project = project!();
+            project.write("build/first", &empty);
+            project.write("build/again", again);
+            let script = "grep -q 'reply was empty' && cat build/again || cat build/first";
+            stand_in(&project, agent, script);
+
+            attempt_end(&once(&project, &[])).has(json!({"stopReason": reason}));
+        }
+    }
+}

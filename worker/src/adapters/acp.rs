@@ -40,7 +40,7 @@ pub(super) struct Acp {
     session: Value,
     /// The message that is arriving in chunks.
     text: String,
-    /// The last whole message.
+    /// The last whole message, unless a call has begun since.
     answer: String,
     /// All that is known of each unfinished call, since an update holds only what changed.
     calls: HashMap<String, Map<String, Value>>,
@@ -123,13 +123,6 @@ impl Acp {
     }
 
     fn end_of_turn(&mut self, reason: &Value, report: &mut Report, input: &Input) -> Option<End> {
-        if matches!(word(reason), "end_turn" | "cancelled")
-            && let Some(steering) = report.take_steering()
-        {
-            report.begin_again();
-            self.say(&steering, input);
-            return None;
-        }
         let end = match word(reason) {
             "end_turn" => End::stop(""),
             "max_tokens" => End::because(StopReason::Length, "the answer met the output limit"),
@@ -140,7 +133,16 @@ impl Acp {
             "cancelled" => End::because(StopReason::Error, "the agent cancelled its own turn"),
             _ => unknown_ending(reason),
         };
-        Some(End { text: std::mem::take(&mut self.answer), ..end })
+        let end = End { text: std::mem::take(&mut self.answer), ..end };
+        let end = match word(reason) {
+            "cancelled" if report.has_steering() => None,
+            _ => report.unless_unfinished(end),
+        };
+        if end.is_none() {
+            report.begin_again();
+            self.say(&report.take_steering().unwrap_or_default(), input);
+        }
+        end
     }
 
     fn say(&self, text: &str, input: &Input) {
@@ -168,6 +170,9 @@ impl Acp {
     fn update_call(&mut self, update: &Value, report: &mut Report) {
         let id = word(&update["toolCallId"]);
         let fields = update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        if update["sessionUpdate"] == "tool_call" {
+            self.answer.clear();
+        }
         let call = self.calls.entry(id.to_owned()).or_default();
         call.extend(fields.map(|(name, value)| (name.clone(), value.clone())));
         let field = |name| call.get(name).unwrap_or(&Value::Null);

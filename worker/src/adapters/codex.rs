@@ -12,6 +12,7 @@ use super::{Adapter, Input, Report, Setup, text_of, word};
 
 #[derive(Default)]
 pub(super) struct Codex {
+    /// The last message, unless a call has begun since.
     answer: String,
 }
 
@@ -61,6 +62,9 @@ impl Adapter for Codex {
             // Only items that are tool calls have a status. Some never announce their start.
             ("item.started" | "item.completed", tool) if item["status"].is_string() => {
                 let id = word(&item["id"]);
+                if !report.is_open(id) {
+                    self.answer.clear();
+                }
                 report.tool_start(id, tool, &arguments(item));
                 if event["type"] == "item.completed" {
                     report.tool_end(id, item["status"] == "completed", &output(item));

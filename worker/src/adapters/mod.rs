@@ -72,7 +72,7 @@ pub(crate) fn run(task: &Assignment, agent: &Agent) -> io::Result<End> {
         let mut command = setup.command()?;
         adapter.prepare(&setup, &mut command)?;
         if let Some(end) = Session::start(command)?.follow(&mut *adapter, &prompt, &mut report)? {
-            return Ok(report.unless_silent(end));
+            return Ok(end);
         }
         prompt = report.take_steering().unwrap_or_default();
         report.begin_again();

@@ -120,6 +120,7 @@ fn models(gateway: &Gateway) -> Value {
         "compat": { "supportsStore": false, "supportsDeveloperRole": false },
         "models": [{
             "id": gateway.model,
+            "input": if gateway.images { json!(["text", "image"]) } else { json!(["text"]) },
             "contextWindow": gateway.context_window,
             "maxTokens": gateway.output_limit,
         }],

@@ -9,6 +9,7 @@ use ganger_protocol::link::{End, FromWorker, ToWorker};
 use ganger_protocol::verdict::StopReason;
 use serde_json::Value;
 
+use crate::native::{EMPTY, EMPTY_REPLIES};
 use crate::{clip, link};
 
 pub(super) struct Report {
@@ -17,6 +18,8 @@ pub(super) struct Report {
     /// A call has ended since [`Self::should_interrupt`] last asked.
     call_ended: bool,
     did_something: bool,
+    /// Since the last tool call.
+    empty_replies: u32,
     restarts: u32,
     incoming: Receiver<String>,
     steering: Vec<String>,
@@ -33,8 +36,9 @@ impl Report {
             send(FromWorker::End(End::because(StopReason::Aborted, "the attempt was ended")));
             std::process::exit(1);
         })?;
-        let (open, steering) = Default::default();
-        Ok(Self { open, call_ended: false, did_something: false, restarts: 0, incoming, steering })
+        let (open, call_ended, did_something, empty_replies, restarts, steering) =
+            Default::default();
+        Ok(Self { open, call_ended, did_something, empty_replies, restarts, incoming, steering })
     }
 
     pub(super) fn message(&mut self, text: &str) {
@@ -44,10 +48,14 @@ impl Report {
         }
     }
 
+    pub(super) fn is_open(&self, id: &str) -> bool {
+        self.open.contains_key(id)
+    }
+
     /// Does nothing for a call that has started already.
     pub(super) fn tool_start(&mut self, id: &str, tool: &str, args: &Value) {
-        self.did_something = true;
-        if !self.open.contains_key(id) {
+        (self.did_something, self.empty_replies) = (true, 0);
+        if !self.is_open(id) {
             self.open.insert(id.to_owned(), tool.to_owned());
             let (call_id, tool, args) = (self.call_id(id), tool.to_owned(), args.clone());
             send(FromWorker::ToolStart(ToolStart { call_id, tool, args }));
@@ -86,14 +94,29 @@ impl Report {
         self.restarts += 1;
     }
 
-    /// Some agents report a failed model call as a good end with nothing before it.
-    pub(super) fn unless_silent(&self, end: End) -> End {
-        match end.stop_reason {
-            StopReason::Stop if !self.did_something && end.text.trim().is_empty() => {
-                End::because(StopReason::Error, "the agent ended without a word or a tool call")
-            }
-            _ => end,
+    /// `None` if the agent is to go on with the steering: the user's, or a nudge after an empty reply.
+    pub(super) fn unless_unfinished(&mut self, end: End) -> Option<End> {
+        if end.stop_reason != StopReason::Stop {
+            return Some(end);
         }
+        if self.has_steering() {
+            return None;
+        }
+        if !end.text.trim().is_empty() {
+            return Some(end);
+        }
+        // Some agents report a failed model call as a good end with nothing before it.
+        if !self.did_something {
+            let why = "the agent ended without a word or a tool call";
+            return Some(End::because(StopReason::Error, why));
+        }
+        self.empty_replies += 1;
+        if self.empty_replies >= EMPTY_REPLIES {
+            let why = format!("the model gave {EMPTY_REPLIES} empty replies");
+            return Some(End::because(StopReason::Stalled, why));
+        }
+        self.steering.push(EMPTY.to_owned());
+        None
     }
 
     /// An agent may number its calls from the start each time that it is run.

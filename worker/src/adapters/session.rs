@@ -70,7 +70,7 @@ impl Session {
     }
 
     /// The attempt's end, which does not wait for the agent to exit. `None` if the agent was
-    /// stopped so that it can be steered.
+    /// stopped so that it can be steered or nudged.
     pub(super) fn follow(
         mut self,
         adapter: &mut dyn Adapter,
@@ -90,11 +90,10 @@ impl Session {
             }
         };
         match end {
-            Some(end)
-                if by_restart && end.stop_reason == StopReason::Stop && report.has_steering() =>
-            {
-                self.wind_down(adapter, report).map(|()| None)
-            }
+            Some(end) if by_restart => match report.unless_unfinished(end) {
+                None => self.wind_down(adapter, report).map(|()| None),
+                end => Ok(end),
+            },
             Some(end) => Ok(Some(end)),
             None => self.crash().map(Some),
         }

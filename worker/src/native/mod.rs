@@ -16,7 +16,7 @@ use ganger_protocol::verdict::StopReason;
 use crate::link;
 use crate::tools::{Failure, Outcome, Tools};
 use progress::Progress;
-pub(crate) use progress::Surroundings;
+pub(crate) use progress::{EMPTY, EMPTY_REPLIES, Surroundings};
 
 const READERS_AT_ONCE: usize = 4;
 

@@ -17,7 +17,7 @@ const POLLS: u32 = 30;
 const FUTILE_ROUNDS: u32 = 3;
 /// Rounds in which every call fails, before a warning. As many again end the attempt.
 const FAILED_ROUNDS: u32 = 4;
-const EMPTY_REPLIES: u32 = 3;
+pub(crate) const EMPTY_REPLIES: u32 = 3;
 
 pub(super) const SKIPPED: &str = "Skipped: this call keeps giving the same result, and nothing \
     has changed since. Use the result that you have, or try another way.";
@@ -25,7 +25,8 @@ const REPEATING: &str = "You are repeating calls that tell you nothing new. If t
     give your final answer with no tool call. If not, change course or give up. More repeats will end the task as failed.";
 const FAILING: &str = "Every call in your last turns has failed. Read the errors and question \
     your approach before you go on, or give up and say why.";
-const EMPTY: &str = "Your reply was empty. Call a tool to go on, or give your final answer.";
+pub(crate) const EMPTY: &str =
+    "Your reply was empty. Call a tool to go on, or give your final answer.";
 
 /// What may explain a repeat.
 pub(crate) trait Surroundings {

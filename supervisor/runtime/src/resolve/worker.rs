@@ -68,6 +68,7 @@ impl Linked {
             model: model.id().to_owned(),
             context_window: model.window(),
             output_limit: model.output_limit(),
+            images: model.images(),
         });
         adapter.agent(gateway, confined)
     }
