@@ -79,6 +79,9 @@ pub struct Assignment {
     /// The native worker may start language servers.
     #[serde(default)]
     pub diagnostics: bool,
+    /// What the user has opened to it outside the project.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable: Vec<PathBuf>,
     /// The foreign agent that ganger's worker is to run in place of its own loop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Box<Agent>>,

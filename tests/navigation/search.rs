@@ -28,7 +28,29 @@ fn a_name_is_found_whole_in_part_or_by_its_owner() {
     );
     assert_eq!(output(&owned), second);
     assert_contains!(output(&part), "net.rs:6-8: fn retryWithBackoff()");
-    assert_eq!(output(&none), "Nothing matches.");
+    assert_contains!(output(&none), "Nothing matches.");
+}
+
+#[test]
+fn an_owner_is_a_whole_name_in_any_letter_case() {
+    let project = project!();
+    project.commit(&[
+        (
+            "shop.py",
+            "class Basket:\n  def total(): 1\nclass BasketItem:\n  def total(b: Basket): 2",
+        ),
+        ("basket.go", "package a\nfunc (b *Basket) total() {}\nfunc (basket *Other) total() {}\n"),
+        ("a.cpp", "int Basket::total() {}\nBasket Other::total() {}\n"),
+    ]);
+    let queries = ["Basket.total", "basket::total", "shop.total"];
+
+    let found: [_; 3] = results(&project, queries.map(|it| search("symbol", it)));
+
+    let places = found.each_ref().map(|end| {
+        Vec::from_iter(output(end).lines().map(|line| line.split_once(": ").unwrap().0)).join(" ")
+    });
+    let baskets = "a.cpp:1 basket.go:2 shop.py:2";
+    assert_eq!(places, [baskets, baskets, "shop.py:2 shop.py:4"]);
 }
 
 #[test]

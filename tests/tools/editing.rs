@@ -122,3 +122,36 @@ fn arguments_that_do_not_fit_are_explained_to_the_model() {
     assert_contains!(failure(&incomplete), "content");
     assert!(!project.has("a"));
 }
+
+#[test]
+fn no_write_mixes_utf8_into_another_encoding_or_converts_a_file() {
+    let project = project!();
+    let (latin, wide) = (b"caf\xE9\nx=1\n", b"\xFF\xFEh\0i\0\r\0\n\0");
+    project.write("latin", latin);
+    project.write("wide", wide);
+    let reads = read("latin").and(read("wide"));
+    let edits = edit("latin", "x=1", "x=été").and(edit("wide", "h", "o"));
+
+    let [strays, decoded, refusals @ ..] =
+        results::<6>(&project, [reads, edits, write("latin", "été").and(write("wide", "ho"))]);
+
+    assert_contains!(output(&strays), "bytes that are not UTF-8");
+    assert_eq!(output(&decoded), "1\thi\n");
+    for refusal in &refusals {
+        assert_contains!(failure(refusal), "is not UTF-8 text");
+    }
+    assert_eq!([project.read_bytes("latin"), project.read_bytes("wide")], [&latin[..], wide]);
+}
+
+#[test]
+fn a_read_that_failed_does_not_count_as_seeing_the_file() {
+    let project = project!();
+    project.commit(&[("a", "one\n")]);
+    let past_the_end = call("read_file", json!({"path": "a", "offset": 9}));
+
+    let [_, _, _, written] =
+        results(&project, [read("a"), shell("echo two >> a"), past_the_end, write("a", "1\n")]);
+
+    assert_contains!(failure(&written), "changed since");
+    assert_eq!(project.read("a"), "one\ntwo\n");
+}

@@ -92,7 +92,7 @@ fn globs_and_listings_find_files_as_a_model_asks_for_them() {
     assert_eq!(output(&one_level), "src/b.c\n");
     assert_eq!(output(&deep), "src/deep/c.h\n");
     assert_eq!(output(&ignored), "build/d.c\n");
-    assert_eq!(output(&none), "No file matches.");
+    assert_contains!(output(&none), "No file matches.");
     assert_eq!(output(&listed), "b.c\ndeep/");
 }
 
@@ -123,4 +123,36 @@ fn the_end_of_a_very_long_file_can_be_read_and_edited() {
 
     assert_eq!(output(&end), "34001\tlast\n");
     assert_contains!(output(&edited), "line 34001");
+}
+
+#[test]
+fn an_empty_search_says_that_it_skipped_ignored_files_and_naming_them_finds_them() {
+    let project = project!();
+    project.commit(&[("lib/deep/a.py", "needle\n"), ("b.gen", "")]);
+    project.commit(&[(".gitignore", "lib/**\n*.gen\n")]);
+    let by_name = call("search_code", json!({"query": "needle", "mode": "text"}));
+    let blind = grep(json!({"pattern": "needle"})).and(glob("*.py")).and(by_name);
+    let named = grep(json!({"pattern": "needle", "path": "lib"})).and(glob("b.gen"));
+
+    let [empty @ .., folder, file] = results::<5>(&project, [blind, named]);
+
+    for result in &empty {
+        assert_contains!(output(result), "git ignores were skipped");
+    }
+    assert_eq!([output(&folder), output(&file)], ["lib/deep/a.py:1:needle\n", "b.gen\n"]);
+}
+
+#[test]
+fn a_glob_can_leave_files_out_and_can_name_a_folder_with_brackets() {
+    let project = project!();
+    project.commit(&[("app/[id]/page.tsx", "x1"), ("app/[my-id]/a.go", "x2")]);
+    let without = |glob| grep(json!({"pattern": "^x", "glob": glob}));
+    let steps =
+        [without("!*.go"), without("!app/"), glob("app/[id]/*.tsx"), glob("**/[my-id]/a.go")];
+
+    let [no_go, no_app, page, no_class] = results(&project, steps);
+
+    assert_eq!(output(&no_go), "app/[id]/page.tsx:1:x1\n");
+    assert_contains!(output(&no_app), "No line matches");
+    assert_eq!([output(&page), output(&no_class)], ["app/[id]/page.tsx\n", "app/[my-id]/a.go\n"]);
 }

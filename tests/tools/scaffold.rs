@@ -34,3 +34,16 @@ fn a_new_project_replaces_no_file() {
     assert!(!project.has("Cargo.toml"));
     assert_eq!([project.read(".gitignore"), project.read("src/main.rs")], ["mine\n"; 2]);
 }
+
+#[test]
+fn a_new_project_is_made_whole_or_not_at_all() {
+    let project = project!();
+    project.commit(&[("blocked/src", "a file\n")]);
+
+    let [named, blocked] =
+        results(&project, [create("python", "tests"), create("rust", "blocked")]);
+
+    assert_contains!(output(&named), "tests/apptests/__init__.py", "tests/tests/test_greeting.py");
+    assert_contains!(failure(&blocked), "Nothing was created");
+    assert_eq!(project.sh("ls -A blocked"), "src\n");
+}

@@ -7,18 +7,51 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 20_000;
 
-/// As in `.gitignore`, a glob with no slash matches at any depth.
-pub(crate) fn glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
-    let depth = if pattern.contains('/') { "" } else { "**/" };
-    let pattern = format!("{depth}{}", pattern.trim_start_matches("./"));
-    Ok(GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher())
+/// Follows the words that a search found nothing.
+pub(crate) const SKIPPED: &str = "Files that git ignores were skipped, even committed ones. grep_code searches a path that you name.";
+
+/// As in `.gitignore`: one with no slash matches at any depth, and `!` leaves out what follows it.
+pub(crate) struct Glob {
+    readings: GlobSet,
+    negated: bool,
+}
+
+impl Glob {
+    pub(crate) fn new(written: &str) -> Result<Self, globset::Error> {
+        let negation = written.strip_prefix('!').map(|rest| rest.trim_end_matches('/'));
+        let pattern = negation.unwrap_or(written);
+        let depth = if pattern.contains('/') { "" } else { "**/" };
+        let pattern = format!("{depth}{}", pattern.trim_start_matches("./"));
+        let read = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
+        // Brackets may be part of a name, as in `app/[id]/page.tsx`.
+        let readings = match (read(&pattern), read(&pattern.replace('[', r"\["))) {
+            (Err(error), Err(_)) => return Err(error),
+            (as_class, as_name) => GlobSet::new(as_class.into_iter().chain(as_name))?,
+        };
+        Ok(Self { readings, negated: negation.is_some() })
+    }
+
+    /// Whether it takes the file that goes by these relative `paths`.
+    pub(crate) fn takes(&self, paths: &[&Path]) -> bool {
+        let matches = |path: &Path| self.readings.is_match(path);
+        match self.negated {
+            false => paths.iter().any(|path| matches(path)),
+            true => !paths.iter().flat_map(|path| path.ancestors()).any(matches),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ignored {
+    Skipped,
+    Visited,
 }
 
 /// What one file adds to a result.
@@ -34,20 +67,19 @@ pub(crate) fn gather<E>(base: &Path, examiner: impl Fn() -> E) -> Option<String>
 where
     E: FnMut(&DirEntry) -> Option<Found> + Send,
 {
-    let results = Mutex::new(Results::default());
-    let finished = each_file(
-        base,
-        |_| false,
-        || {
-            let (mut examine, results) = (examiner(), &results);
-            move |entry: DirEntry| {
-                if let Some(found) = examine(&entry) {
-                    let mut results = results.lock();
-                    results.add(entry.into_path(), found);
-                }
+    let (results, met_a_file) = (Mutex::new(Results::default()), AtomicBool::new(false));
+    let visitor = || {
+        let (mut examine, results, met_a_file) = (examiner(), &results, &met_a_file);
+        move |entry: DirEntry| {
+            met_a_file.store(true, Relaxed);
+            if let Some(found) = examine(&entry) {
+                results.lock().add(entry.into_path(), found);
             }
-        },
-    );
+        }
+    };
+    // A rule such as `build/*` ignores all that is in a folder, which must be meant if it is named.
+    let finished = each_file(base, Ignored::Skipped, |_| false, visitor)
+        && (met_a_file.load(Relaxed) || each_file(base, Ignored::Visited, |_| false, visitor));
     let mut text = results.into_inner().into_text();
     if !finished {
         text += "[The search ran out of time. Narrow it.]\n";
@@ -60,6 +92,7 @@ pub(crate) fn fingerprint(base: &Path) -> u64 {
     let sum = AtomicU64::new(0);
     each_file(
         base,
+        Ignored::Skipped,
         |_| false,
         || {
             |entry: DirEntry| {
@@ -72,16 +105,17 @@ pub(crate) fn fingerprint(base: &Path) -> u64 {
     sum.into_inner()
 }
 
-/// Visits all but folders, ignored files, git's own and what has a name to `skip`. False if it ran
-/// out of time.
+/// Visits all but folders, git's own and what has a name to `skip`. False if it ran out of time.
 pub(crate) fn each_file<V: FnMut(DirEntry) + Send>(
     base: &Path,
+    ignored: Ignored,
     skip: fn(&[u8]) -> bool,
     visitor: impl Fn() -> V,
 ) -> bool {
     let deadline = Instant::now() + PATIENCE;
     let finished = &AtomicBool::new(true);
     let mut walk = WalkBuilder::new(base);
+    walk.standard_filters(ignored == Ignored::Skipped);
     walk.hidden(false).require_git(false).filter_entry(move |entry| {
         entry.file_name() != ".git" && !skip(entry.file_name().as_encoded_bytes())
     });

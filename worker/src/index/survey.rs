@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use ignore::DirEntry;
 
 use super::Language;
-use crate::walk;
+use crate::walk::{self, Ignored};
 
 /// Larger files are generated, or are data.
 const MAX_SIZE: u64 = 1 << 20;
@@ -36,7 +36,7 @@ pub(crate) fn survey(root: &Path) -> Vec<Source> {
         Some(Source { path, language, stamp })
     };
     let (found, sources) = mpsc::channel();
-    walk::each_file(root, is_foreign, || {
+    walk::each_file(root, Ignored::Skipped, is_foreign, || {
         |entry: DirEntry| drop(source(&entry).map(|source| found.send(source)))
     });
     sources.try_iter().collect()

@@ -10,9 +10,11 @@ use ganger_protocol::link::Attachment;
 use ganger_protocol::tools::{CopySkillResource, EditFile, WriteFile};
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 
-use super::files::{self, BOM, Files, MAX_MEGABYTES};
+use super::files::{self, Files, MAX_MEGABYTES};
 use super::project::Project;
 use super::{Failure, Outcome, fail};
+
+const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 pub(super) struct Written {
     pub(super) summary: String,
@@ -36,8 +38,11 @@ pub(super) fn write_file(
         let summary = format!("Created {path}.");
         return Ok(Written { summary, path: place.path, old: Vec::new(), new: content.into() });
     };
-    if content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(&old.bytes).is_err() {
-        return fail(format!("{path} holds bytes that are not UTF-8. edit_file keeps them."));
+    if old.is_opaque() {
+        return Err(not_utf8(&path, "it cannot be replaced here"));
+    }
+    if !old.is_utf8() {
+        return Err(not_utf8(&path, "it takes only ASCII, by edit_file"));
     }
     let mut kept = "";
     let crlfs = memmem::find_iter(&old.bytes, "\r\n").count();
@@ -65,6 +70,12 @@ pub(super) fn edit_file(
     if old.partial {
         return fail(format!("{} is over {MAX_MEGABYTES} MB, too large to edit here.", args.path));
     }
+    if old.is_opaque() {
+        return Err(not_utf8(&args.path, "it cannot be edited here"));
+    }
+    if !args.new_text.is_ascii() && !old.is_utf8() {
+        return Err(not_utf8(&args.path, "new_text must be ASCII"));
+    }
     let text = Text::new(&old.bytes);
     let target = args.old_text.replace("\r\n", "\n");
     let starts = text.find(&target, args.replace_all == Some(true))?;
@@ -88,6 +99,12 @@ pub(super) fn copy_skill_resource(
     let mode = if *executable { 0o777 } else { 0o666 };
     files::create(&project.locate(&args.path)?, &BASE64_STANDARD.decode(data)?, mode)?;
     Ok(format!("Created {}.", args.path))
+}
+
+fn not_utf8(name: &str, consequence: &str) -> Failure {
+    Failure::Other(format!(
+        "{name} is not UTF-8 text, so {consequence}. A command such as iconv can keep its encoding."
+    ))
 }
 
 fn with_crlf(text: &str) -> String {

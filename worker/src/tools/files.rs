@@ -5,15 +5,16 @@ use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::str::Utf8Error;
 
+use encoding_rs::{Encoding, UTF_8};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::project::Place;
-use super::{Failure, fail};
+use super::{Failure, Outcome, fail};
 
-pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
 pub(super) const MAX_MEGABYTES: u64 = 128;
 
 pub(super) struct Content {
@@ -21,6 +22,23 @@ pub(super) struct Content {
     /// The file goes on past [`MAX_MEGABYTES`], where `bytes` ends.
     pub(super) partial: bool,
     permissions: Permissions,
+}
+
+impl Content {
+    pub(super) fn is_utf8(&self) -> bool {
+        let cut_short = |error: Utf8Error| self.partial && error.error_len().is_none();
+        str::from_utf8(&self.bytes).err().is_none_or(cut_short)
+    }
+
+    /// As in UTF-16 and in binary files, where not even ASCII stands for itself.
+    pub(super) fn is_opaque(&self) -> bool {
+        let is_utf16 = Encoding::for_bom(&self.bytes).is_some_and(|(it, _)| it != UTF_8);
+        is_utf16 || is_binary(&self.bytes)
+    }
+}
+
+pub(super) fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8192)].contains(&0)
 }
 
 /// The SHA-256 of a file's content.
@@ -34,10 +52,15 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn read(&self, place: &Place) -> Result<(Content, Version), Failure> {
+    /// The file counts as seen only if `show` succeeds.
+    pub(super) fn read(
+        &self,
+        place: &Place,
+        show: impl FnOnce(&Content, Version) -> Outcome,
+    ) -> Outcome {
         let content = load(&place.path).map_err(|error| place.failure(error))?;
-        let version = self.remember(place, &content.bytes);
-        Ok((content, version))
+        let version = digest(&content.bytes);
+        show(&content, version).inspect(|_| self.remember(place, version))
     }
 
     /// The content that a write would replace, if there is any.
@@ -68,14 +91,12 @@ impl Files {
             let permissions = old.map(|old| old.permissions.clone());
             store(&place.path, bytes, permissions).map_err(|error| place.failure(error))?;
         }
-        self.remember(place, bytes);
+        self.remember(place, digest(bytes));
         Ok(())
     }
 
-    fn remember(&self, place: &Place, bytes: &[u8]) -> Version {
-        let version = digest(bytes);
+    fn remember(&self, place: &Place, version: Version) {
         self.known.lock().insert(place.path.clone(), version);
-        version
     }
 }
 

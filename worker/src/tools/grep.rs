@@ -12,7 +12,7 @@ use ignore::DirEntry;
 use super::project::Project;
 use super::{Failure, Outcome};
 use crate::clip;
-use crate::walk::{self, Found};
+use crate::walk::{self, Found, Glob, SKIPPED};
 
 const LINES_PER_FILE: usize = 200;
 const LINE_WIDTH: usize = 300;
@@ -20,17 +20,16 @@ const MAX_CONTEXT: usize = 50;
 const LONGEST_LINE: usize = 32 << 20;
 
 pub(super) fn grep_code(project: &Project, args: GrepCode) -> Outcome {
-    Ok(matches(project, args)?.unwrap_or_else(|| "No line matches.".into()))
+    Ok(matches(project, args)?.unwrap_or_else(|| format!("No line matches. {SKIPPED}")))
 }
 
 pub(super) fn matches(project: &Project, args: GrepCode) -> Result<Option<String>, Failure> {
-    let place = project.locate(args.path.as_deref().unwrap_or("."))?;
+    let place = project.locate_to_read(args.path.as_deref().unwrap_or("."))?;
     place.path.metadata().map_err(|error| place.failure(error))?;
-    let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(walk::glob).transpose()?;
+    let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(Glob::new).transpose()?;
     let wanted = |path: &Path| {
         let within = path.strip_prefix(&place.path).unwrap_or(path);
-        glob.as_ref()
-            .is_none_or(|glob| glob.is_match(within) || glob.is_match(project.relative(path)))
+        glob.as_ref().is_none_or(|glob| glob.takes(&[within, project.relative(path)]))
     };
     let matcher = RegexMatcherBuilder::new()
         .multi_line(true)

@@ -88,6 +88,7 @@ impl Tools {
 
     pub(crate) fn take_up(&mut self, task: &Assignment) {
         self.read_only = task.read_only;
+        self.project.readable.clone_from(&task.readable);
         self.diagnostics = task.diagnostics.then(|| self.diagnostics.take().unwrap_or_default());
         self.forget_what_was_sent();
     }

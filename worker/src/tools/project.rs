@@ -1,16 +1,17 @@
-//! Turning the paths that a model writes into real paths inside the project.
+//! Turning the paths that a model writes into real paths that a tool may use.
 
-use std::fs;
-use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
 
 use super::{Failure, fail};
 
 pub(super) struct Project {
     root: PathBuf,
+    /// What the user has opened outside it.
+    pub(super) readable: Vec<PathBuf>,
 }
 
-/// A real path inside the project, which need not exist.
+/// A real path, which need not exist.
 pub(super) struct Place<'a> {
     pub(super) path: PathBuf,
     /// As the model wrote it.
@@ -20,22 +21,51 @@ pub(super) struct Place<'a> {
 impl Project {
     /// `root` must hold no symbolic link.
     pub(super) fn at(root: PathBuf) -> Self {
-        Self { root }
+        Self { root, readable: Vec::new() }
     }
 
     pub(super) fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Follows links, so that both the rule and the tool apply to their target.
+    /// A place inside the project.
     pub(super) fn locate<'a>(&self, name: &'a str) -> Result<Place<'a>, Failure> {
-        let Some(path) = real_path(&self.root.join(name), &mut 40) else {
+        self.locate_if(name, |_| false)
+    }
+
+    /// A place inside the project, the repository around it, or what the user has opened.
+    pub(super) fn locate_to_read<'a>(&self, name: &'a str) -> Result<Place<'a>, Failure> {
+        self.locate_if(name, |path| {
+            let opened = self.readable.iter().filter_map(|it| it.canonicalize().ok());
+            opened.chain(self.repository()).any(|top| path.starts_with(top))
+        })
+    }
+
+    /// Follows links, so that both the rule and the tool apply to their target.
+    fn locate_if<'a>(
+        &self,
+        name: &'a str,
+        is_open: impl Fn(&Path) -> bool,
+    ) -> Result<Place<'a>, Failure> {
+        let outside = || Failure::Outside(name.to_owned());
+        let written = match Path::new(name).strip_prefix("~") {
+            Ok(rest) => env::home_dir().ok_or_else(outside)?.join(rest),
+            Err(_) => self.root.join(name),
+        };
+        let Some(path) = real_path(&written, &mut 40) else {
             return fail(format!("{name} leads into a loop of symbolic links."));
         };
-        if !path.starts_with(&self.root) || Path::new(name).starts_with("~") {
-            return Err(Failure::Outside(name.to_owned()));
+        if !path.starts_with(&self.root) && !is_open(&path) {
+            return Err(outside());
         }
         Ok(Place { path, name })
+    }
+
+    /// One that holds the whole home folder is the user's, and not the project's.
+    fn repository(&self) -> Option<PathBuf> {
+        let home = env::home_dir()?.canonicalize().ok()?;
+        let mut folders = self.root.ancestors().take_while(|folder| !home.starts_with(folder));
+        folders.find(|folder| folder.join(".git").exists()).map(Path::to_owned)
     }
 
     pub(super) fn relative<'a>(&self, path: &'a Path) -> &'a Path {

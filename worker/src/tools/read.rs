@@ -1,10 +1,11 @@
 //! `read_file`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::UTF_8;
 use ganger_protocol::link::FromWorker;
 use ganger_protocol::tools::ReadFile;
 
-use super::files::{BOM, Files, MAX_MEGABYTES};
+use super::files::{Content, Files, MAX_MEGABYTES, is_binary};
 use super::ledger::Ledger;
 use super::project::Project;
 use super::{Outcome, fail};
@@ -22,16 +23,23 @@ pub(super) fn read_file(
     call_id: &str,
     args: ReadFile,
 ) -> Outcome {
-    let place = project.locate(&args.path)?;
-    let (content, version) = files.read(&place)?;
-    if is_image(&content.bytes) {
-        return show_image(call_id, &args.path, &content.bytes);
-    }
-    let text = content.bytes.strip_prefix(BOM).unwrap_or(&content.bytes);
+    let place = project.locate_to_read(&args.path)?;
+    files.read(&place, |content, version| match is_image(&content.bytes) {
+        true => show_image(call_id, &args.path, &content.bytes),
+        false => {
+            page(content, &args, |first, lines| ledger.unsent(&place.path, version, first, lines))
+        }
+    })
+}
+
+/// `join` is given the number of the first line, and the lines.
+fn page(content: &Content, args: &ReadFile, join: impl Fn(usize, &[String]) -> String) -> Outcome {
+    let (text, encoding, has_strays) = UTF_8.decode(&content.bytes);
+    let text = text.as_bytes();
     if text.is_empty() {
         return Ok("[The file is empty.]".into());
     }
-    if text[..text.len().min(8192)].contains(&0) {
+    if is_binary(text) {
         return fail(format!("{} is a binary file.", args.path));
     }
     let total = memchr::memchr_iter(b'\n', text).count() + usize::from(!text.ends_with(b"\n"));
@@ -50,7 +58,10 @@ pub(super) fn read_file(
         lines.push(line);
     }
     let next = first + lines.len();
-    let mut page = ledger.unsent(&place.path, version, first, &lines);
+    let mut page = join(first, &lines);
+    if has_strays && page.contains(char::REPLACEMENT_CHARACTER) {
+        page += &format!("[\u{FFFD} stands for bytes that are not {}.]\n", encoding.name());
+    }
     if content.partial {
         page += &format!("[Only the first {MAX_MEGABYTES} MB of this file can be read here.]\n");
     }

@@ -1,5 +1,6 @@
 //! `create_project`: the least that builds and passes a test, with nothing to download.
 
+use std::fs;
 use std::path::Path;
 
 use ganger_protocol::tools::{CreateProject, ProjectKind};
@@ -25,8 +26,11 @@ pub(super) fn create_project(project: &Project, args: CreateProject) -> Outcome 
     if let Some((place, _)) = taken.iter().find(|(_, (path, _))| *path != ".gitignore") {
         return fail(format!("{} exists already, so nothing was created.", place.name));
     }
-    for (place, (_, content)) in &free {
-        files::create(place, content.replace("NAME", &name).as_bytes(), 0o666)?;
+    for (done, (place, (_, content))) in free.iter().enumerate() {
+        if let Err(why) = files::create(place, content.replace("NAME", &name).as_bytes(), 0o666) {
+            free[..done].iter().try_for_each(|(place, _)| fs::remove_file(&place.path))?;
+            return fail(format!("Nothing was created. {}", why.into_text()));
+        }
     }
     let created = Vec::from_iter(free.iter().map(|(place, _)| place.name)).join(", ");
     Ok(format!("Created {created}. `{test}` runs its tests."))
@@ -37,7 +41,9 @@ fn package_name(folder: &Path) -> String {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name = Vec::from_iter(words).join("_");
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("app{name}") }
+    // Python's tests are a package of that name, beside the project's own.
+    let is_usable = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name != "tests";
+    if is_usable { name } else { format!("app{name}") }
 }
 
 fn template(kind: ProjectKind) -> Template {

@@ -141,6 +141,7 @@ impl Attempt<'_> {
             prompt,
             read_only,
             diagnostics: self.settings.diagnostics(),
+            readable: [self.settings.allow_read(), self.settings.allow_write()].concat(),
             agent: None,
         }
     }

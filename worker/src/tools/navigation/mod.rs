@@ -15,6 +15,7 @@ use self::embeddings::Embeddings;
 use super::project::Project;
 use super::{Failure, Outcome, fail, files, grep};
 use crate::index::{Index, Language, Symbol, Syntax};
+use crate::walk::SKIPPED;
 use crate::{clip, link};
 
 const MAX_BYTES: usize = 12_000;
@@ -71,7 +72,7 @@ impl Navigator {
                 return Ok(found);
             }
         }
-        Ok("Nothing matches.".into())
+        Ok(format!("Nothing matches. {SKIPPED}"))
     }
 
     pub(super) fn repo_map(&self, project: &Project, args: RepoMap) -> Outcome {
@@ -111,7 +112,7 @@ impl Opened {
 
 /// This needs no index, so it also serves for a file that is ignored.
 pub(super) fn document_symbols(project: &Project, args: DocumentSymbols) -> Outcome {
-    let place = project.locate(&args.path)?;
+    let place = project.locate_to_read(&args.path)?;
     let content = files::load(&place.path).map_err(|error| place.failure(error))?;
     let parse = |language| Syntax::parse(language, &content.bytes);
     let Some(syntax) = Language::of(&place.path).and_then(parse) else {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Findings, Lines, MAX_BYTES, is_sideline, span, within};
-use crate::index::{Index, Language, Syntax, Which, words};
+use crate::index::{FileId, Index, Language, Symbol, Syntax, Which, words};
 
 /// Exact names, or failing those, names that contain the query.
 pub(super) fn definitions(index: &Index, query: &str) -> Findings {
@@ -11,6 +11,9 @@ pub(super) fn definitions(index: &Index, query: &str) -> Findings {
     let mut found = index.symbols(Which::Named(name))?;
     if found.is_empty() {
         found = index.symbols(Which::Containing(name))?;
+    }
+    if !owner.is_empty() {
+        found = owned_by(owner, found, index);
     }
     found.sort_by_cached_key(|(file, symbol)| {
         let path = index.files()[file].path.as_str();
@@ -33,13 +36,41 @@ pub(super) fn definitions(index: &Index, query: &str) -> Findings {
             }
             left -= 1;
             let (place, line) = (span(symbol.line, symbol.last_line), lines.show(symbol.line));
-            let entry = format!("{path}:{place}: {line}{}\n", within(&symbol.owner));
-            if entry.contains(owner) {
-                listing += &entry;
-            }
+            listing += &format!("{path}:{place}: {line}{}\n", within(&symbol.owner));
         }
     }
     Ok(Some(listing).filter(|listing| !listing.is_empty()))
+}
+
+/// Those of the type or scope `owner`, or failing any, those of a file or folder of that name.
+fn owned_by(owner: &str, found: Vec<(FileId, Symbol)>, index: &Index) -> Vec<(FileId, Symbol)> {
+    let names_owner = |text: &str| {
+        let mut words = text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
+        words.any(|word| word.eq_ignore_ascii_case(owner))
+    };
+    let mut owned = Vec::new();
+    for symbols in found.chunk_by(|a, b| a.0 == b.0) {
+        let text = index.text(symbols[0].0);
+        let lines = Lines::of(&text);
+        let is_owned = |(_, it): &&(FileId, Symbol)| {
+            names_owner(&it.owner) || qualifiers(&lines.show(it.line), &it.name).any(names_owner)
+        };
+        owned.extend(symbols.iter().filter(is_owned).cloned());
+    }
+    if owned.is_empty() {
+        owned.extend(found.into_iter().filter(|(file, _)| names_owner(&index.files()[file].path)));
+    }
+    owned
+}
+
+/// The owner that `line` writes before `name`: `Basket::total` in C++, `(b *Basket) total` in Go.
+fn qualifiers<'a>(line: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    line.match_indices(name).filter_map(|(at, _)| {
+        let before = line[..at].trim_end();
+        let receiver = || before.strip_prefix("func (")?.strip_suffix(')');
+        let qualifier = before.strip_suffix("::").or_else(receiver)?;
+        qualifier.split('[').next()?.rsplit(' ').next()
+    })
 }
 
 /// By name alone: it does not know which of two things of one name is meant.
