@@ -85,10 +85,29 @@ async fn endless_redirects_huge_bodies_and_other_schemes_end_with_a_reason() {
 }
 
 #[tokio::test]
-async fn a_page_nested_without_end_is_read_as_far_as_is_safe() {
-    let (port, _) = server(HTML, format!("Top{}", "<span>".repeat(20_000))).await;
+async fn a_page_nested_without_end_keeps_its_text() {
+    let html = format!("Top{}<script>x()</script>End", "<span>".repeat(20_000));
+    let (port, _) = server(HTML, html).await;
     let page = site(port).fetch(&format!("http://site.test:{port}/")).await.unwrap();
-    assert_eq!(page.text().unwrap(), "Top");
+    assert_eq!(page.text().unwrap(), "Top\nEnd");
+}
+
+#[test]
+fn a_page_loses_nothing_to_a_false_charset_a_hidden_part_or_a_table() {
+    for (kind, body, text) in [
+        ("application/json", r#""<meta charset=gbk> 茶""#, r#""<meta charset=gbk> 茶""#),
+        ("text/html", "<meta name=about content='charset=gbk'>茶", "茶"),
+        ("text/html", "<meta charset='utf-16'>茶", "茶"),
+        ("text/html", "<meta http-equiv=Content-Type content='a; Charset=latin1'>é", "Ã©"),
+        ("text/html", "Menu<main hidden>loading</main><main>REAL</main>", "REAL"),
+        ("text/html", "<main>one</main><main>two</main>", "one\n\ntwo"),
+        ("text/html", "<table><tr><td>a<td>1<tr><td><td>2</table>", "| a | 1 |\n|  | 2 |"),
+        ("text/html", "<table><tr><th>a<td>1<tr><th>b<td>2</table>", "| a | 1 |\n| b | 2 |"),
+        ("text/html", "<table><tr><td><p>a<p>b<td>c</table>", "a\n\nb\n\nc"),
+    ] {
+        let url = "http://site.test".parse().unwrap();
+        assert_eq!(Page { url, kind: kind.into(), body: body.into() }.text().unwrap(), text);
+    }
 }
 
 #[tokio::test]
