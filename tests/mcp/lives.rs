@@ -101,3 +101,10 @@ fn a_run_without_an_agent_starts_no_server() {
     project.ganger(&["mcp", "list"]).ok();
     assert!(project.state.has("started"));
 }
+
+#[test]
+fn a_server_that_hangs_up_and_is_slow_to_exit_is_heard_out() {
+    let script = "exec >&- <&-; sleep 1; echo no licence >&2; exit 3";
+    let project = with_desk(json!({"command": "sh", "args": ["-c", script]}));
+    assert_contains!(project.ganger(&["mcp", "list"]).stdout(), "status 3: no licence");
+}

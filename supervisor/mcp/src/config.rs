@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use ganger_protocol::value::SettingValue;
 use ganger_runtime::Host;
 use jsonc_parser::errors::ParseError;
 use reqwest::Url;
@@ -36,9 +37,22 @@ pub fn declarations(text: &str, scope: Scope) -> Result<Vec<Declaration>, ParseE
         return Ok(Vec::new());
     }
     let file: File = jsonc_parser::parse_to_serde_value(text, &Default::default())?;
-    let entries = file.mcp_servers.into_iter();
-    let on = entries.filter(|(_, entry)| entry["disabled"] != true && entry["enabled"] != false);
+    let entries = file.mcp_servers.into_iter().map(|(name, entry)| (name, respelt(entry)));
+    let on = entries.filter(|(_, entry)| {
+        bool::read(&entry["disabled"]) != Ok(true) && bool::read(&entry["enabled"]) != Ok(false)
+    });
     Ok(on.map(|(name, entry)| Declaration { name, scope, entry }).collect())
+}
+
+/// Keys match in any letter case, and with `_` or `-` between their words.
+fn respelt(entry: Value) -> Value {
+    const KEYS: &str = "type command args env cwd url headers oauth includeTools disabled enabled";
+    let Value::Object(fields) = entry else { return entry };
+    let spell = |(key, value): (String, Value)| {
+        let bare = key.replace(['_', '-'], "");
+        (KEYS.split(' ').find(|it| it.eq_ignore_ascii_case(&bare)).map_or(key, Into::into), value)
+    };
+    Value::Object(fields.into_iter().map(spell).collect())
 }
 
 #[derive(Default, Deserialize)]
@@ -177,6 +191,14 @@ fn fill_in(text: &str, env: &BTreeMap<String, String>, project: &Path) -> Result
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keys_match_in_any_letter_case() {
+        let text = r#"{"mcpServers": {"a": {"Disabled": true}, "b": {"ENABLED": "false"},
+            "c": {"disabled": false, "include_tools": ["x"]}}}"#;
+        let [on] = declarations(text, Scope::User).unwrap().try_into().unwrap();
+        assert_eq!(on.entry["includeTools"][0], "x");
+    }
 
     #[test]
     fn variables_are_filled_in_once() {

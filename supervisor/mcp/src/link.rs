@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use ganger_runtime::Runtime;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
+use rmcp::service::ClientInitializeError::{self, ConnectionClosed, TransportError};
+use rmcp::service::{NotificationContext, QuitReason, RunningService};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
@@ -15,7 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use crate::config::{Endpoint, Program, Transport};
-use crate::process::Process;
+use crate::process::{ClosedBy, Process};
 use crate::{describe, login, root_cause};
 
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -81,9 +82,16 @@ impl Link {
         opening: ClientLifecycleMode,
     ) -> Result<Self, Failure> {
         let (process, pipes) = Process::start(runtime, program).await.map_err(Failure::Other)?;
-        match Client::default().serve_with_lifecycle(pipes, opening).await.map_err(Failure::from) {
+        let served = Client::default().serve_with_lifecycle(pipes, opening).await;
+        let closed_by = match served {
+            Err(ConnectionClosed(_) | TransportError { .. }) => ClosedBy::Server,
+            _ => ClosedBy::Client,
+        };
+        match served.map_err(Failure::from) {
             Ok(service) => Ok(Self { service, process: Some(process) }),
-            Err(Failure::Other(why)) => Err(Failure::Other(process.end().await.unwrap_or(why))),
+            Err(Failure::Other(why)) => {
+                Err(Failure::Other(process.end(closed_by).await.unwrap_or(why)))
+            }
             Err(refused) => Err(refused),
         }
     }
@@ -131,8 +139,11 @@ impl Link {
 
     /// If the server's process ended by itself, says how.
     pub(crate) async fn close(self) -> Option<String> {
-        timeout(FAREWELL, self.service.cancel()).await.ok();
-        self.process?.end().await
+        let closed_by = match timeout(FAREWELL, self.service.cancel()).await {
+            Ok(Ok(QuitReason::Closed)) => ClosedBy::Server,
+            _ => ClosedBy::Client,
+        };
+        self.process?.end(closed_by).await
     }
 }
 
@@ -140,9 +151,7 @@ impl From<ClientInitializeError> for Failure {
     fn from(error: ClientInitializeError) -> Self {
         match error {
             ClientInitializeError::JsonRpcError(error) => Self::Refused(error.message.into()),
-            ClientInitializeError::TransportError { error, .. } => {
-                Self::Other(transport_fault(&error))
-            }
+            TransportError { error, .. } => Self::Other(transport_fault(&error)),
             _ => Self::Other(describe(&error)),
         }
     }

@@ -25,6 +25,15 @@ const PASSED_ON: &[&str] = &[
 const MAX_LAST_WORDS: usize = 800;
 /// How long it has to exit when its input ends, and again after SIGTERM.
 const GRACE: Duration = Duration::from_millis(500);
+/// One that hung up is all but sure to be exiting, which a busy machine can be slow to report.
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The side that ended the link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ClosedBy {
+    Client,
+    Server,
+}
 
 pub(crate) struct Process {
     confined: Confined,
@@ -58,10 +67,11 @@ impl Process {
     }
 
     /// Call this once its input is closed. If it ended by itself, says how.
-    pub(crate) async fn end(mut self) -> Option<String> {
-        let exit = timeout(GRACE, self.confined.wait()).await;
+    pub(crate) async fn end(mut self, closed_by: ClosedBy) -> Option<String> {
+        let patience = if closed_by == ClosedBy::Server { EXIT_PATIENCE } else { GRACE };
+        let exit = timeout(patience, self.confined.wait()).await;
         self.confined.stop(GRACE).await;
-        let words = timeout(GRACE, self.last_words).await.ok()?.ok()?.to_string();
+        let words = timeout(patience, self.last_words).await.ok()?.ok()?.to_string();
         let colon = if words.trim().is_empty() { "" } else { ": " };
         Some(format!("it {}{colon}{}", exit.ok()?, words.trim()))
     }
