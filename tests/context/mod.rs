@@ -1,5 +1,6 @@
 //! What the native worker is told, and what stands between it and its tools.
 
+mod dotenv;
 pub(crate) mod embedding;
 mod hooks;
 mod memory;

@@ -18,6 +18,7 @@ use crate::args::Options;
 use crate::error::{Error, Result};
 use crate::here::Here;
 use crate::input::{Strays, read_if_present};
+use crate::screen;
 
 const PROJECT_CONFIG: &str = ".ganger/config.toml";
 const DOTENV: &str = ".env";
@@ -62,8 +63,7 @@ enum With {
 impl<'a> Layers<'a> {
     pub(crate) fn read(here: &'a Here, flags: &Settings, plan: &Settings) -> Result<Self> {
         let host = here.host();
-        let text = read_if_present(&here.project.join(DOTENV), Strays::Replaced)?;
-        let dotenv_variables = dotenv::parse(&text.unwrap_or_default());
+        let dotenv_variables = dotenv_file(&here.project.join(DOTENV))?;
         let misspelt = dotenv_variables.keys().try_for_each(|name| layer::check_spelling(name));
         let dotenv = misspelt.and_then(|()| Layer::from_variables(&dotenv_variables));
         let mut layers = Self {
@@ -121,6 +121,21 @@ impl<'a> Layers<'a> {
             ..Context::default()
         }
     }
+}
+
+/// A garbled variable of another program's must not stop ganger.
+fn dotenv_file(path: &Path) -> Result<BTreeMap<String, String>> {
+    let text = read_if_present(path, Strays::Replaced)?.unwrap_or_default();
+    let dotenv::Dotenv { variables, garbled } = dotenv::parse(&text);
+    if let Some(name) = garbled.iter().find(|name| name.to_uppercase().starts_with("GANGER_")) {
+        return Err(Error::refused(format!(
+            "{DOTENV}: {name} is not UTF-8; save the file as UTF-8"
+        )));
+    }
+    if !garbled.is_empty() {
+        screen::note(format!("{DOTENV}: skipping what is not UTF-8: {}", garbled.join(", ")));
+    }
+    Ok(variables)
 }
 
 fn config_file(path: &Path) -> Result<Layer> {

@@ -8,29 +8,43 @@ use std::collections::BTreeMap;
 /// Past this, a value stops growing by references to others.
 const MAX_EXPANDED: usize = 64 * 1024;
 
-/// The variables of the file. A line that is no assignment is passed over.
-pub(super) fn parse(text: &str) -> BTreeMap<String, String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut variables = BTreeMap::new();
+/// What bytes that are not text, or are UTF-16 in a file that is not, have been read as.
+const STRAYS: [char; 2] = ['\0', char::REPLACEMENT_CHARACTER];
+
+pub(super) struct Dotenv {
+    pub(super) variables: BTreeMap<String, String>,
+    /// The names of those that are left out, because they are not written as text.
+    pub(super) garbled: Vec<String>,
+}
+
+/// A line that is no assignment is passed over.
+pub(super) fn parse(text: &str) -> Dotenv {
+    // Joining files leaves a byte order mark where each began.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{FEFF}', "");
+    let (mut variables, mut garbled) = (BTreeMap::new(), Vec::new());
     let mut rest = text.as_str();
     while !rest.is_empty() {
         if let Some((name, after)) = assignment(rest) {
             let (value, after) = value(after, &variables);
-            variables.insert(name.to_owned(), value);
+            match value.contains(STRAYS) {
+                true => garbled.push(name),
+                false => drop(variables.insert(name, value)),
+            }
             rest = after;
         }
         rest = rest.split_once('\n').map_or("", |(_, next)| next);
     }
-    variables
+    Dotenv { variables, garbled }
 }
 
 /// The name that the first line assigns to, and all that follows its `=`.
-fn assignment(text: &str) -> Option<(&str, &str)> {
+fn assignment(text: &str) -> Option<(String, &str)> {
     let (before, _) = text.split('\n').next()?.split_once('=')?;
-    let name = before.trim();
+    let name = before.replace(STRAYS, "");
+    let name = name.trim();
     let name = name.strip_prefix("export ").unwrap_or(name).trim_start();
     let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    plain.then(|| (name, &text[before.len() + 1..]))
+    plain.then(|| (name.to_owned(), &text[before.len() + 1..]))
 }
 
 /// The value that `text` starts with, and what follows it.
@@ -93,28 +107,29 @@ mod tests {
             ("A='${B} \\n # kept' # dropped", "${B} \\n # kept"),
             ("A=\"one\r\nB=two\\n\\\"\\\\\"", "one\nB=two\n\"\\"),
             ("B=db\nA=postgres://${B}/x", "postgres://db/x"),
+            ("B=0\n\u{FEFF}A=1", "1"),
             ("A=1\nA=2\n#A=3", "2"),
         ] {
-            assert_eq!(parse(text)["A"], value, "{text:?}");
+            assert_eq!(parse(text).variables["A"], value, "{text:?}");
         }
     }
 
     #[test]
     fn the_lines_of_other_programs_hide_nothing() {
         for line in ["[section]", "NAME=O'Brien", "OPEN=\"never closed", "if [ a = b ]; then"] {
-            assert_eq!(parse(&format!("{line}\nA=\"1\"\n"))["A"], "1", "{line}");
+            assert_eq!(parse(&format!("{line}\nA=\"1\"\n")).variables["A"], "1", "{line}");
         }
     }
 
     #[test]
     fn the_environment_is_never_filled_in() {
         assert!(std::env::var("PATH").is_ok());
-        assert_eq!(parse("A=${PATH} $PATH")["A"], "${PATH} $PATH");
+        assert_eq!(parse("A=${PATH} $PATH").variables["A"], "${PATH} $PATH");
     }
 
     #[test]
     fn references_cannot_double_a_value_for_ever() {
         let text = format!("A=x\n{}", "A=${A}${A}\n".repeat(100));
-        assert!(parse(&text)["A"].len() < 2 * MAX_EXPANDED);
+        assert!(parse(&text).variables["A"].len() < 2 * MAX_EXPANDED);
     }
 }
