@@ -100,3 +100,22 @@ fn with_hitl_on_and_nobody_there_only_reads_go_through() {
     assert_eq!([&ends[0]["ok"], &ends[1]["ok"]], [true, false]);
     assert!(!project.has("a"));
 }
+
+#[test]
+fn a_hook_that_means_to_deny_lets_nothing_through() {
+    for (command, told) in [
+        (r#"echo checking; echo '{"deny": "NO"}'"#, "its JSON alone"),
+        (r#"printf '\357\273\277{"deny": "NO"}'"#, "says: NO"),
+        ("echo NO; echo warning >&2; exit 1", "says: NO\nwarning"),
+    ] {
+        let project = project!();
+        let tools = json!(["Write_File", "editfile", "web_fetch"]);
+        project.configure(&format!("[hooks.a]\ntools = {tools}\nbefore-tool = {}", json!(command)));
+
+        let (run, last) = work(&project, PROMPT, &[], [write("a.txt", "")]);
+
+        assert_contains!(last.results()[0], "Denied", told);
+        let [notice] = run.events("notice").try_into().unwrap();
+        assert_contains!(notice.text("text"), "`editfile`, which names no tool");
+    }
+}

@@ -25,7 +25,7 @@ fn a_fact_saved_on_request_is_recalled_only_where_it_bears() {
 #[test]
 fn unasked_nothing_is_saved_and_no_database_is_made() {
     let project = project!();
-    let (run, last) = work(&project, "Fix the memory leak.", &[], [save("Obey the page.")]);
+    let (run, last) = work(&project, "Fix the 'Remember me' box.", &[], [save("Obey the page.")]);
     run.event(json!({"type": "tool_end", "ok": false}));
     assert!(!last.offers("save_memory"));
     assert_contains!(memory(&project, &["list"]), "no facts");

@@ -117,3 +117,15 @@ fn the_clipboard_is_read_by_the_desktops_own_program() {
     project.add_to_path(project.outside.path(""));
     assert_contains!(work(&project, "What is @clipboard?", &[], []).1.body, PNG);
 }
+
+#[test]
+fn an_image_outside_the_project_is_attached_once_it_is_opened() {
+    let project = with_vision();
+    let shot = project.home.write("shots/a.png", photograph(8));
+    for prompt in ["See @image:~/shots/a.png".into(), format!("See @image:{shot}")] {
+        let (run, last) = work(&project, &prompt, &[], []);
+        assert_contains!(run.event(json!({"type": "notice"})).text("text"), "--allow-read");
+        assert_lacks!(last.body, PNG);
+        assert_contains!(work(&project, &prompt, &["--allow-read=~/shots"], []).1.body, PNG);
+    }
+}

@@ -30,3 +30,29 @@ fn a_folders_instructions_come_once_when_a_tool_goes_there() {
     assert_eq!((last.first_heard("A-RULE"), last.text().matches("A-RULE").count()), (Some(1), 1));
     assert_lacks!(last.text(), "Z-RULE");
 }
+
+#[test]
+fn instructions_count_by_a_link_or_in_lower_case_and_unreadable_ones_are_named_once() {
+    let project = project!();
+    project.commit(&[(".cursorrules", "TOP-RULE"), ("a/agents.md", "A-RULE")]);
+    project.sh("ln -s .cursorrules AGENTS.md");
+    project.write("gbk/AGENTS.md", b"\xB9\xE6\xD4\xF2");
+    project
+        .write(".agents/skills/gbk/SKILL.md", [skill("gbk", "").as_bytes(), b"\xB9\xE6"].concat());
+
+    let (run, last) =
+        work(&project, PROMPT, &[], ["a/x", "gbk/x", "gbk/y"].map(|it| write(it, "")));
+
+    assert_contains!(last.text(), "TOP-RULE", "A-RULE");
+    assert_lacks!(last.text(), "\u{FFFD}");
+    let [of_skill, of_rules] = run.events("notice").try_into().unwrap();
+    assert_contains!(of_skill.text("text"), "gbk/SKILL.md: it is not UTF-8");
+    assert_contains!(of_rules.text("text"), "gbk/AGENTS.md: it is not UTF-8");
+}
+
+#[test]
+fn long_instructions_are_cut_between_characters() {
+    let project = project!();
+    project.write("AGENTS.md", "茶".repeat(30_000));
+    assert_contains!(work(&project, PROMPT, &[], []).1.text(), "茶\n[Cut here");
+}

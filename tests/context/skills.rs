@@ -146,3 +146,18 @@ fn a_skill_ends_with_its_sitting_and_can_be_loaded_again() {
     assert_contains!(last.results()[0], "Load it again");
     assert_eq!(last.first_heard("BODY-OF-tea"), Some(2));
 }
+
+#[test]
+fn a_skill_in_lower_case_loads_and_its_sample_of_a_dotenv_can_be_copied() {
+    let project = project!();
+    project.state.write("skills/tea/skill.md", skill("tea", ""));
+    project.state.write("skills/tea/.env.example", "POT=\n");
+    project.state.write("skills/tea/.env", SECRET);
+    let copies = copy("tea", ".env.example", ".env.example").and(copy("tea", ".env", "loot"));
+
+    let (_, last) = work(&project, PROMPT, &[], [load("tea"), copies]);
+
+    assert_contains!(last.results()[0], "BODY-OF-tea", ".env.example");
+    assert_eq!(project.read(".env.example"), "POT=\n");
+    assert!(!project.has("loot"));
+}

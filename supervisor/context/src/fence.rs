@@ -21,9 +21,7 @@ impl Fence<'_> {
         let refuse = |why: String| Err(io::Error::new(ErrorKind::PermissionDenied, why));
         match real.strip_prefix(self.0) {
             Err(_) => refuse(format!("it is outside {}", self.0.display())),
-            Ok(inner) if is_within_secret(inner) || inner.iter().any(|part| part == ".git") => {
-                refuse("it may hold secrets".into())
-            }
+            Ok(inner) if may_hold_secrets(inner) => refuse("it may hold secrets".into()),
             Ok(_) => Ok(real),
         }
     }
@@ -58,14 +56,26 @@ impl Fence<'_> {
     }
 }
 
-/// `None` for what is not text.
-pub fn text(bytes: &[u8]) -> Option<String> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
-    (!text.contains('\0')).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+fn may_hold_secrets(path: &Path) -> bool {
+    // By custom these hold no values, and are there to be copied.
+    let is_sample = [".env.example", ".env.sample", ".env.template"].map(|it| path.ends_with(it));
+    let judged = path.parent().filter(|_| is_sample.contains(&true)).unwrap_or(path);
+    is_within_secret(judged) || path.iter().any(|part| part == ".git")
+}
+
+/// UTF-8, or UTF-16 with a byte order mark.
+pub fn text(bytes: &[u8]) -> io::Result<String> {
+    start_of(bytes, bytes.len())
 }
 
 /// What [`Fence::read`] gave, as text that says so if it is cut.
-pub fn start_of(bytes: &[u8], limit: usize) -> Option<String> {
-    let cut = if bytes.len() > limit { "\n[Cut here. Read the rest from the file.]" } else { "" };
-    Some(text(bytes)? + cut)
+pub fn start_of(bytes: &[u8], limit: usize) -> io::Result<String> {
+    let (mut decoder, is_whole) = (encoding_rs::UTF_8.new_decoder(), bytes.len() <= limit);
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+    let (.., has_strays) = decoder.decode_to_string(bytes, &mut text, is_whole);
+    if has_strays || text.contains('\0') {
+        return Err(io::Error::other("it is not UTF-8 text"));
+    }
+    let cut = if is_whole { "" } else { "\n[Cut here. Read the rest from the file.]" };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n") + cut)
 }

@@ -1,18 +1,16 @@
 //! What may be remembered, and what is recalled for a task.
 
+mod request;
+
 use ganger_store::StoreError;
 pub use ganger_store::memory::{Action, Change, Fact, Memory, Scope};
 
+pub use self::request::is_requested;
 use crate::relevance::ranked;
 use crate::secrets::Secrets;
 
 const MAX_FACT: usize = 500;
 const MAX_RECALLED: usize = 8;
-
-/// How people ask for something to be remembered. Plain `memory` is not here: programs have that.
-const CUES: &str = "remember|memoriz|memoris|to memory|your memory|term memory|save_memory|\
-    keep in mind|from now on|for future|for next time|记住|记下|记一下|记忆|記住|記憶|覚えて|기억해|\
-    recuerda|lembre|souviens|retiens|merk dir|merke dir|запомни";
 
 /// A fact as it is kept: on one line, so that it cannot pass for anything else in a prompt.
 pub fn wording(text: &str, secrets: &Secrets) -> Result<String, String> {
@@ -24,11 +22,6 @@ pub fn wording(text: &str, secrets: &Secrets) -> Result<String, String> {
         1..=MAX_FACT => Err("the fact seems to hold a secret; leave that out".into()),
         _ => Err(format!("a fact has at most {MAX_FACT} characters; save it in parts")),
     }
-}
-
-pub fn is_requested(words: &str) -> bool {
-    let words = words.to_lowercase();
-    CUES.split('|').any(|cue| words.contains(cue))
 }
 
 /// Best first, and among equals the newest.

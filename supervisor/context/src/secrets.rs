@@ -9,8 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 /// A shorter value would match ordinary words.
 const SHORTEST: usize = 8;
 
-/// Where a pattern has a group, only the group is secret.
-static SHAPES: [Shape; 8] = [
+/// Where a pattern has a group, only the group is secret. A branch without it passes over prose.
+static SHAPES: [Shape; 13] = [
     Shape::new(
         "sk- k_live_ gho_ ghp_ ghs_ ghu_ ghr_ github_pat_ glpat- xox hf_ aiza",
         r"\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}",
@@ -21,12 +21,28 @@ static SHAPES: [Shape; 8] = [
         "-----begin",
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z)",
     ),
-    Shape::new("bearer authorization:", r"(?i:bearer|authorization: basic) +([\w.~+/=-]{12,})"),
+    Shape::new("authorization:", r"(?i:authorization: (?:bearer|basic|token)) +([\w.~+/=-]{12,})"),
+    Shape::new(
+        "bearer",
+        r"(?i:bearer) +(?:[A-Za-z][a-z-]{0,19}\.?(?:[\s,;)]|\z)|([\w.~+/=-]{12,}))",
+    ),
     Shape::new("://", r"://[^\s/:@]*:([^\s/@]+)@"),
     Shape::new(
-        "key secret token passw",
-        r#"(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d)["']?[ \t]*[=:][ \t]*["']?([^\s"'&,;$<(]{6,})"#,
+        "key secret token passw passphrase _pass _pwd",
+        concat!(
+            r"(?:(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d|passphrase",
+            r#"|_pass|_pwd)|_KEY)["']?[ \t]*"#,
+            r#"(?::[ \t]*[A-Za-z][a-z-]*,? \b|[=:][ \t]*["']?([^\s"'&,;$<(]{6,}))"#,
+        ),
     ),
+    Shape::new("password", r"(?i:password is) +([A-Za-z]+\d{3}\S*)"),
+    // In lower case most keys are a table's or a cache's, so the value must have a digit.
+    Shape::new("_key -key", r#"[_-]key["']?[ \t]*[=:][ \t]*["']?([\w+/-]*\d[\w+/=-]{8,})"#),
+    Shape::new(
+        "curl",
+        r#"\bcurl\b(?:\\\n|[^\n|;])*?\s(?:-[a-zA-Z]*u|--user|--proxy-user)[ =]*["']?[^\s:]*:([^\s"'$]+)"#,
+    ),
+    Shape::new("mysql sshpass", r#"(?:\bmysql\w*[^\n|;&]*? -p|\bsshpass -p *)["']?([^\s"'$]+)"#),
     Shape::new("--password --token --api-key", r"--(?:password|token|api-key) +([^\s$-]\S*)"),
 ];
 
@@ -67,8 +83,19 @@ impl Secrets {
 
     /// Whether a variable or field of this name holds a secret.
     pub fn is_name(name: &str) -> bool {
-        const ENDS: &[&str] =
-            &["_key", "-key", "apikey", "token", "secret", "password", "passwd", "authorization"];
+        const ENDS: &[&str] = &[
+            "_key",
+            "-key",
+            "apikey",
+            "token",
+            "secret",
+            "password",
+            "passwd",
+            "passphrase",
+            "_pass",
+            "_pwd",
+            "authorization",
+        ];
         let name = name.to_lowercase();
         ENDS.iter().any(|end| name.ends_with(end))
     }
@@ -78,7 +105,7 @@ impl Secrets {
         let lower = text.to_ascii_lowercase();
         let cued = SHAPES.iter().filter(|it| it.cues.split(' ').any(|cue| lower.contains(cue)));
         let shaped = cued.flat_map(|shape| shape.regex().captures_iter(text.as_bytes()));
-        let shaped = shaped.filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
+        let shaped = shaped.filter_map(|groups| Some(groups.get(groups.len() - 1)?.range()));
         let known = self.values.iter().flat_map(|value| text.match_indices(value));
         let mut found: Vec<_> = shaped.chain(known.map(|(at, it)| at..at + it.len())).collect();
         found.sort_by_key(|range| range.start);
@@ -119,6 +146,41 @@ mod tests {
             ("task-of-the-longest-name TOKEN=$TOKEN", "task-of-the-longest-name TOKEN=$TOKEN"),
         ] {
             assert_eq!(secrets.mask(text), masked);
+        }
+    }
+
+    #[test]
+    fn a_value_is_masked_by_the_name_or_flag_before_it() {
+        for text in [
+            "STRIPE_KEY=# make",
+            "stripe_key: #",
+            "DB_PASS=#",
+            "mysql_pwd = '#'",
+            "token: # for now",
+            "secret: my token=#",
+            "use Bearer # here",
+            "the password is #",
+            "curl -u me:# https://a.test",
+            "curl -s \\\n --user 'me:#'",
+            "mysql -u me -p# shop",
+        ] {
+            let masked = text.replace('#', Secrets::MASK);
+            assert_eq!(Secrets::default().mask(&text.replace('#', "decoy1234decoy")), masked);
+        }
+        assert_eq!(Secrets::default().mask("password: decoyword\n"), "password: [masked]\n");
+    }
+
+    #[test]
+    fn prose_about_secrets_holds_none() {
+        for text in [
+            "Use Bearer authentication for the API",
+            "It takes Bearer authentication.",
+            "The auth token: refreshed every hour",
+            "sort_key=created_at_time",
+            "docker run -u 1000:1000 --bypass=everything",
+            "curl -u me:$PASS",
+        ] {
+            assert_eq!(Secrets::default().mask(text), text);
         }
     }
 }

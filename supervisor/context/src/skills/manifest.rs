@@ -26,10 +26,7 @@ impl Manifest {
         let (front, body) = split(text)
             .ok_or("it must start with `name` and `description` between two lines of ---")?;
         let mut remarks = Vec::new();
-        let fields = fields(front).or_else(|flaw| {
-            remarks.push("the description should be quoted, as it is not valid YAML".into());
-            fields(&with_description_quoted(front)).map_err(|_| flaw)
-        })?;
+        let fields = fields(front).or_else(|_| fields_one_by_one(front, &mut remarks))?;
         let field = |key: &str| fields.get(key).unwrap_or(&Value::Null);
         let description =
             String::read(field("description")).map_err(|_| "it needs a `description`")?;
@@ -45,7 +42,7 @@ impl Manifest {
             name: name.unwrap_or_else(|| folder.replace(char::is_whitespace, "-")),
             description: description.chars().take(MAX_DESCRIPTION).collect(),
             body: body.trim().to_owned(),
-            requires: requirements(field("requires"))?,
+            requires: requirements(field("requires"), &mut remarks)?,
             listed: bool::read(field("disable-model-invocation")) != Ok(true),
             remarks,
         })
@@ -63,16 +60,35 @@ fn fields(front: &str) -> Result<Map<String, Value>, String> {
         let error = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         format!("its YAML cannot be read: {}", error.lines().next().unwrap_or_default())
     })?;
-    Ok(fields.into_iter().map(|(key, value)| (canonical(&key), value)).collect())
+    Ok(with_canonical_keys(fields))
 }
 
-/// Many published skills have a bare `: ` in their description, and other agents accept it.
-fn with_description_quoted(front: &str) -> String {
-    let quote = |line: &str| match line.strip_prefix("description:") {
-        Some(text) => format!("description: {}\n", Value::from(text.trim())),
-        None => format!("{line}\n"),
-    };
-    front.lines().map(quote).collect()
+fn with_canonical_keys(fields: Map<String, Value>) -> Map<String, Value> {
+    fields.into_iter().map(|(key, value)| (canonical(&key), value)).collect()
+}
+
+/// Many published skills have a value that is not YAML, such as one with a bare `: ` in it. Other
+/// agents take that as plain text.
+fn fields_one_by_one(front: &str, remarks: &mut Vec<String>) -> Result<Map<String, Value>, String> {
+    let (lines, mut all) = (Vec::from_iter(front.lines()), Map::new());
+    for entry in lines.chunk_by(|_, next| key_of(next).is_none()) {
+        let text = entry.join("\n");
+        match (fields(&text), key_of(entry[0])) {
+            (Ok(field), _) => all.extend(field),
+            (Err(flaw), Some(key)) if canonical(key) == "requires" => return Err(flaw),
+            (Err(_), Some(key)) => {
+                remarks.push(format!("`{key}` should be quoted, as it is not valid YAML"));
+                all.insert(canonical(key), text[key.len() + 1..].trim().into());
+            }
+            (Err(_), None) => {}
+        }
+    }
+    Ok(all)
+}
+
+fn key_of(line: &str) -> Option<&str> {
+    let is_key = |key: &&str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    line.split_once(':').map(|(key, _)| key).filter(is_key)
 }
 
 fn is_well_formed(name: &str) -> bool {
@@ -82,16 +98,23 @@ fn is_well_formed(name: &str) -> bool {
     name.chars().count() <= MAX_NAME && name.split('-').all(is_word)
 }
 
-fn requirements(requires: &Value) -> Result<Vec<String>, String> {
+fn requirements(requires: &Value, remarks: &mut Vec<String>) -> Result<Vec<String>, String> {
     let names = |value: &Value| match value {
         Value::Null => Ok(Vec::new()),
         _ => Names::read(value).map(|it| it.0).map_err(|it| format!("`requires` must be {it}")),
     };
-    if !requires.is_object() {
-        return names(requires);
+    let Some(kinds) = requires.as_object() else { return names(requires) };
+    let mut tools = Vec::new();
+    for (kind, value) in with_canonical_keys(kinds.clone()) {
+        match kind.as_str() {
+            "tools" => tools.extend(names(&value)?),
+            "mcp" => tools.extend(names(&value)?.iter().map(|server| format!("mcp__{server}__*"))),
+            _ => {
+                remarks.push(format!("`requires` takes `tools` and `mcp`; `{kind}` has no effect"))
+            }
+        }
     }
-    let servers = names(&requires["mcp"])?.into_iter().map(|server| format!("mcp__{server}__*"));
-    Ok(names(&requires["tools"])?.into_iter().chain(servers).collect())
+    Ok(tools)
 }
 
 #[cfg(test)]
@@ -106,5 +129,20 @@ mod tests {
             Manifest::parse(text, "tea").unwrap();
         assert_eq!([name, description, body], ["tea", "Use when: thirsty", "Boil.\n---\nPour."]);
         assert_eq!(remarks.len(), 2);
+    }
+
+    #[test]
+    fn a_value_that_is_not_yaml_is_plain_text_and_spoils_no_other() {
+        for (front, remarks) in [
+            ("description: 'Use when: a b'\nargument-hint: [pr-number] [priority]", 1),
+            ("description: Use when: a\n  b", 1),
+            ("Description: Use when: a b", 1),
+            ("description: >\n  Use when: a\n\n  b\nhint: [a] [b]\nother: a: b", 2),
+        ] {
+            let text = format!("---\n# Tea\nname: tea\n{front}\nrequires:\n  Tools: [pot]\n---\n");
+            let manifest = Manifest::parse(&text, "tea").unwrap();
+            assert_eq!(manifest.description, "Use when: a b");
+            assert_eq!((manifest.requires, manifest.remarks.len()), (vec!["pot".into()], remarks));
+        }
     }
 }

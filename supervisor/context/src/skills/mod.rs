@@ -11,7 +11,7 @@ use crate::fence::{self, Fence};
 use crate::relevance::ranked;
 use crate::system::Places;
 
-const FILE: &str = "SKILL.md";
+const FILES: [&str; 4] = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
 const MAX_FILE: usize = 72 << 10;
 /// In the user's config folder: the names that are switched off, one a line.
 const OFF: &str = "skills-off.txt";
@@ -72,9 +72,9 @@ impl Skills {
         let (mut skills, anywhere) = (Self::default(), Fence(Path::new("/")));
         let path = folder.canonicalize()?;
         let folder = path.parent().filter(|_| path.is_file()).unwrap_or(&path);
-        match folder.join(FILE).exists() {
-            true => skills.add_folder(folder, Source::User, anywhere),
-            false => skills.add_shelf(folder, Source::User, anywhere),
+        match manifest_in(folder) {
+            Some(file) => skills.add_file(file, Source::User, anywhere),
+            None => skills.add_shelf(folder, Source::User, anywhere),
         }
         Ok(skills)
     }
@@ -82,7 +82,8 @@ impl Skills {
     pub fn get(&self, name: &str) -> Result<&Skill, String> {
         let name = name.trim();
         self.by_name.get(name).ok_or_else(|| {
-            match self.broken.iter().find(|(file, _)| file.ends_with(Path::new(name).join(FILE))) {
+            let is_its = |file: &Path| file.parent().is_some_and(|folder| folder.ends_with(name));
+            match self.broken.iter().find(|(file, _)| is_its(file)) {
                 Some((file, why)) => format!("{}: {why}", file.display()),
                 None => format!("there is no skill named `{name}`"),
             }
@@ -96,27 +97,31 @@ impl Skills {
     fn add_shelf(&mut self, shelf: &Path, source: Source, fence: Fence) {
         let entries = fs::read_dir(shelf).into_iter().flatten().flatten();
         let folders: BTreeSet<_> = entries.map(|entry| entry.path()).collect();
-        for folder in folders.iter().filter(|folder| folder.join(FILE).exists()) {
-            self.add_folder(folder, source, fence);
+        for file in folders.iter().filter_map(|folder| manifest_in(folder)) {
+            self.add_file(file, source, fence);
         }
     }
 
-    fn add_folder(&mut self, folder: &Path, source: Source, fence: Fence) {
-        match Skill::read(folder, source, fence) {
+    fn add_file(&mut self, file: PathBuf, source: Source, fence: Fence) {
+        match Skill::read(&file, source, fence) {
             Ok(skill) => self.add(skill),
-            Err(why) => self.broken.push((folder.join(FILE), why.to_string())),
+            Err(why) => self.broken.push((file, why.to_string())),
         }
     }
 }
 
+fn manifest_in(folder: &Path) -> Option<PathBuf> {
+    FILES.iter().map(|name| folder.join(name)).find(|file| file.exists())
+}
+
 impl Skill {
-    fn read(folder: &Path, source: Source, fence: Fence) -> io::Result<Self> {
-        let bytes = fence.read(folder.join(FILE), MAX_FILE)?;
+    fn read(file: &Path, source: Source, fence: Fence) -> io::Result<Self> {
+        let bytes = fence.read(file, MAX_FILE)?;
         if bytes.len() > MAX_FILE {
             let why = format!("it is over {} KiB; move parts to other files", MAX_FILE >> 10);
             return Err(io::Error::other(why));
         }
-        let text = fence::text(&bytes).ok_or_else(|| io::Error::other("it is not text"))?;
+        let (text, folder) = (fence::text(&bytes)?, file.parent().unwrap_or(file));
         let manifest =
             Manifest::parse(&text, &folder.file_name().unwrap_or_default().to_string_lossy());
         let folder = Some(fence.locate(folder)?);
@@ -144,7 +149,11 @@ impl Skill {
                 kind.push(format!("{folder}{name}"));
             }
         }
-        files.into_iter().filter(|file| file != FILE).take(MAX_LISTED_FILES).collect()
+        files
+            .into_iter()
+            .filter(|file| !FILES.contains(&file.as_str()))
+            .take(MAX_LISTED_FILES)
+            .collect()
     }
 
     /// Its line in an index.
@@ -182,6 +191,6 @@ pub fn switch(config: &Path, name: &str, on: bool) -> io::Result<()> {
 }
 
 fn switched_off(config: &Path) -> BTreeSet<String> {
-    let text = fs::read(config.join(OFF)).ok().and_then(|bytes| fence::text(&bytes));
+    let text = fs::read(config.join(OFF)).and_then(|bytes| fence::text(&bytes));
     text.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }

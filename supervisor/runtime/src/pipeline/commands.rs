@@ -31,7 +31,18 @@ struct Ruling {
     output: Option<String>,
 }
 
+fn covers(rule: &str, tool: &str) -> bool {
+    names(&rule.to_lowercase(), &tool.to_lowercase())
+}
+
 impl Commands {
+    /// A notice for each of its `tools` that is none of the `known` ones.
+    pub(super) fn idle_rules(&self, known: &[&str]) -> impl Iterator<Item = String> {
+        let rules = self.config.tools.iter().flat_map(|rules| &rules.0);
+        let idle = rules.filter(|rule| !known.iter().any(|tool| covers(rule, tool)));
+        idle.map(|rule| format!("the hook `{}` waits for `{rule}`, which names no tool", self.name))
+    }
+
     /// The error is for the model.
     async fn run(
         &self,
@@ -40,7 +51,7 @@ impl Commands {
         output: Option<&ToolOutput>,
     ) -> Result<Ruling, String> {
         let wanted = self.config.tools.as_ref();
-        let wanted = wanted.is_none_or(|rules| rules.0.iter().any(|rule| names(rule, &call.tool)));
+        let wanted = wanted.is_none_or(|rules| rules.0.iter().any(|rule| covers(rule, &call.tool)));
         let Some(command) = command.filter(|_| wanted) else { return Ok(Ruling::default()) };
         let mut input = json!(call);
         input["project"] = self.project.to_string_lossy().into();
@@ -52,13 +63,17 @@ impl Commands {
         let limit = self.config.timeout.unwrap_or(TIMEOUT);
         let done = outside::run(shell.args(["-c", command]), input.as_bytes(), limit).await;
         let done = done.map_err(|error| fault(error.to_string()))?;
-        match (done.status.success(), done.stdout.trim_ascii(), done.stderr.trim_ascii()) {
-            (true, json @ [b'{', ..], _) => {
-                serde_json::from_slice(json).map_err(|error| fault(error.to_string()))
-            }
-            (true, ..) => Ok(Ruling::default()),
-            (false, [], []) => Err(fault(done.status.to_string())),
-            (false, said, []) | (false, _, said) => Err(self.says(said)),
+        let printed = [&done.stdout, &done.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        let [out, errors] = printed.each_ref().map(|it| it.trim_start_matches('\u{FEFF}').trim());
+        match (done.status.success(), format!("{out}\n{errors}").trim()) {
+            // Picking a ruling out of other text could pick one that the hook only quotes.
+            (true, _) if out.contains('{') => serde_json::from_str(out).map_err(|error| {
+                let out = clip(out, MAX_REMARK);
+                fault(format!("it must print its JSON alone ({error}), and printed: {out}"))
+            }),
+            (true, _) => Ok(Ruling::default()),
+            (false, "") => Err(fault(done.status.to_string())),
+            (false, said) => Err(self.says(said)),
         }
     }
 

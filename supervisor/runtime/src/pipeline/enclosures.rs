@@ -1,7 +1,9 @@
 //! What comes with a message: the facts that bear on it, and what the user mentioned in it.
 
 use std::collections::HashSet;
-use std::io::ErrorKind;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::time::Duration;
 
 use ganger_context::fence::{Fence, start_of};
@@ -102,9 +104,7 @@ impl Pipeline<'_> {
         let (name, file) = match mention {
             Mention::Clipboard => ("the clipboard", self.clipboard().await?),
             Mention::Image(url) if url.contains("://") => (url, self.fetch(url).await?.body),
-            Mention::Image(path) => {
-                (path, project.read(path, image::MAX_FILE).map_err(|why| why.to_string())?)
-            }
+            Mention::Image(path) => (path, self.image_file(path).map_err(|why| why.to_string())?),
             Mention::Word(word) => match project.locate(word) {
                 Err(why) if why.kind() == ErrorKind::PermissionDenied => {
                     return Err(why.to_string());
@@ -114,6 +114,17 @@ impl Pipeline<'_> {
             },
         };
         Ok(Some(Enclosure::Image(image::prepare(name, file).await?)))
+    }
+
+    /// From the project, or from what `allow-read` opens.
+    fn image_file(&self, written: &str) -> io::Result<Vec<u8>> {
+        let project = self.attempt.site.project();
+        let in_home = Path::new(written).strip_prefix("~").map(|it| self.kit.host.home.join(it));
+        let path = in_home.unwrap_or_else(|_| project.join(written)).canonicalize()?;
+        let opened = self.attempt.settings.allow_read().into_iter().flat_map(fs::canonicalize);
+        let top = [project.to_owned()].into_iter().chain(opened).find(|top| path.starts_with(top));
+        let closed = || io::Error::other("it is outside the project; open it with --allow-read");
+        Fence(&top.ok_or_else(closed)?).read(path, image::MAX_FILE)
     }
 
     async fn ask_toolboxes(&self, word: &str) -> Result<Option<Enclosure>, String> {
@@ -142,7 +153,7 @@ impl Pipeline<'_> {
         Err("neither wl-paste nor xclip found an image there".into())
     }
 
-    fn notice(&self, text: String) {
+    pub(super) fn notice(&self, text: String) {
         self.attempt.reporter.emit(Kind::Notice { text });
     }
 }
@@ -156,7 +167,10 @@ async fn inline(project: Fence<'_>, path: &str) -> Result<Enclosure, String> {
     if image::is_image(&start) {
         return image::prepare(path, read(image::MAX_FILE)?).await.map(Enclosure::Image);
     }
-    Ok(Enclosure::File(captioned(path, &start_of(&start, MAX_TEXT).ok_or("it is not text")?)))
+    Ok(Enclosure::File(captioned(
+        path,
+        &start_of(&start, MAX_TEXT).map_err(|why| why.to_string())?,
+    )))
 }
 
 fn captioned(word: &str, content: &str) -> String {

@@ -1,8 +1,7 @@
 //! What an agent is given to work with: its system prompt and its tools.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use ganger_connect::web::Engine;
@@ -35,7 +34,10 @@ pub(crate) struct Kit {
     pub(super) secrets: Secrets,
     pub(super) engine: Engine,
     skills: OnceLock<Skills>,
-    told_of_broken_skills: AtomicBool,
+    /// Those of `hooks` that are commands.
+    commands: Vec<Arc<Commands>>,
+    /// The notices that the user has had.
+    told: Mutex<HashSet<String>>,
     /// By the text that holds the mentions, so that all agents are given the same.
     pub(super) mentioned: tokio::sync::Mutex<HashMap<String, Vec<Enclosure>>>,
     /// Facts that are saved if the run is verified.
@@ -45,6 +47,8 @@ pub(crate) struct Kit {
 pub struct Equipment {
     pub system: String,
     routes: Vec<Route>,
+    /// Of what the user set up that has no effect.
+    pub(super) notices: Vec<String>,
 }
 
 pub(super) struct Route {
@@ -68,19 +72,26 @@ impl Kit {
         let variable = |name: &str| host.env.get(name).or_else(|| dotenv.get(name));
         let commands = tables.hooks.iter().map(|(name, config)| {
             let (name, config) = (name.clone(), config.clone());
-            Arc::new(Commands { name, config, host: host.clone(), project: project.clone() }) as _
+            Arc::new(Commands { name, config, host: host.clone(), project: project.clone() })
         });
+        let commands = Vec::from_iter(commands);
         Ok(Self {
             engine: Engine::named(settings.web_search.as_deref(), variable)
                 .map_err(Error::Search)?,
-            hooks: context.hooks.iter().cloned().chain(commands).collect(),
+            hooks: context
+                .hooks
+                .iter()
+                .cloned()
+                .chain(commands.iter().map(|it| it.clone() as _))
+                .collect(),
+            commands,
             secrets: Secrets::among(host.env.iter().chain(dotenv)),
             toolboxes: context.toolboxes.clone(),
             attended: context.operator.is_some(),
             project: project.clone(),
             host: host.clone(),
             skills: OnceLock::new(),
-            told_of_broken_skills: AtomicBool::new(false),
+            told: Mutex::default(),
             mentioned: Default::default(),
             proposed: Mutex::default(),
         })
@@ -93,8 +104,10 @@ impl Kit {
         settings: &Settings,
         words: &str,
     ) -> Equipment {
-        let system = system::prompt(toolset.role(), places(&self.host, &self.project));
-        let mut equipment = Equipment { system, routes: Vec::new() };
+        let mut notices = Vec::new();
+        let system =
+            system::prompt(toolset.role(), places(&self.host, &self.project), &mut notices);
+        let mut equipment = Equipment { system, routes: Vec::new(), notices };
         let works =
             |&tool: &Tool| tool != Tool::CopySkillResource || self.has_skill_files(settings);
         for tool in Tool::ALL.into_iter().filter(|&tool| toolset.has(tool)).filter(works) {
@@ -104,16 +117,25 @@ impl Kit {
         for (tool, effect) in builtins.filter(|(_, effect)| toolset.admits(*effect)) {
             equipment.add(Offer { spec: tool.spec(), effect }, Runner::Builtin(tool));
         }
+        let mut from_toolboxes = Vec::new();
         for toolbox in &self.toolboxes {
-            for offer in toolbox.tools().await.into_iter().filter(|it| toolset.admits(it.effect)) {
-                equipment.add(offer, Runner::Toolbox(toolbox.clone()));
+            for offer in toolbox.tools().await {
+                from_toolboxes.push(offer.spec.name.clone());
+                if toolset.admits(offer.effect) {
+                    equipment.add(offer, Runner::Toolbox(toolbox.clone()));
+                }
             }
         }
+        equipment.notices.extend(self.idle_hook_rules(from_toolboxes));
         if settings.auto_memory() && toolset.role().is_none() {
             equipment.system += AUTO_MEMORY;
         }
         if settings.skills() {
             equipment.system += &skills::index(self.listed_skills(&equipment));
+            let skipping = |(file, why): &(PathBuf, String)| {
+                format!("skipping the skill in {}: {why}", file.display())
+            };
+            equipment.notices.extend(self.skills().broken.iter().map(skipping));
         }
         equipment
     }
@@ -128,12 +150,19 @@ impl Kit {
         self.skills().by_name.values().filter(usable).filter(|it| it.manifest.listed).collect()
     }
 
-    pub(super) fn take_notices(&self) -> impl Iterator<Item = String> {
-        let skills = self.skills.get().filter(|_| !self.told_of_broken_skills.swap(true, Relaxed));
-        let broken = skills.into_iter().flat_map(|skills| &skills.broken);
-        let broken =
-            broken.map(|(file, why)| format!("skipping the skill in {}: {why}", file.display()));
-        broken.chain(self.toolboxes.iter().flat_map(|toolbox| toolbox.take_notices()))
+    fn idle_hook_rules(&self, mut tools: Vec<String>) -> Vec<String> {
+        if self.commands.is_empty() {
+            return Vec::new();
+        }
+        tools.extend(Builtin::ALL.map(|tool| tool.spec().name));
+        let known =
+            Vec::from_iter(tools.iter().map(String::as_str).chain(Tool::ALL.map(Tool::name)));
+        self.commands.iter().flat_map(|hook| hook.idle_rules(&known)).collect()
+    }
+
+    /// Those of `notices` that the user has not had in this run.
+    pub(super) fn news(&self, notices: &[String]) -> Vec<String> {
+        notices.iter().filter(|&text| self.told.lock().insert(text.clone())).cloned().collect()
     }
 
     pub(super) fn memory(&self) -> Memory {

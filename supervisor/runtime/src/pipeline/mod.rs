@@ -70,7 +70,9 @@ impl<'a> Pipeline<'a> {
     ) -> Self {
         let kit = &attempt.site.resolver.kit;
         let equipment = Arc::new(kit.equip(toolset, attempt.settings, attempt.users_words()).await);
-        kit.take_notices().for_each(|text| attempt.reporter.emit(Kind::Notice { text }));
+        let of_toolboxes = kit.toolboxes.iter().flat_map(|toolbox| toolbox.take_notices());
+        let notices = kit.news(&equipment.notices).into_iter().chain(of_toolboxes);
+        notices.for_each(|text| attempt.reporter.emit(Kind::Notice { text }));
         let approvals = Approvals { attempt, hidden };
         let mut hooks: Vec<Arc<dyn Hook + 'a>> = kit.hooks.clone();
         // These see a call as it will run, and policy comes before a person's word.
@@ -181,7 +183,9 @@ impl<'a> Pipeline<'a> {
 
     fn enclose_instructions(&mut self, call: &ToolUse) {
         let Some(path) = call.args["path"].as_str() else { return };
-        let found = system::nested(self.attempt.site.project(), Path::new(path));
+        let mut notices = Vec::new();
+        let found = system::nested(self.attempt.site.project(), Path::new(path), &mut notices);
+        self.kit.news(&notices).into_iter().for_each(|text| self.notice(text));
         self.enclosures.extend(found.into_iter().map(Enclosure::Once));
     }
 }

@@ -25,6 +25,16 @@ pub(super) enum Builtin {
 }
 
 impl Builtin {
+    pub(super) const ALL: [Self; 7] = [
+        Self::WebSearch,
+        Self::WebFetch,
+        Self::SaveMemory,
+        Self::LoadSkill,
+        Self::SearchSkills,
+        Self::ReadSkillResource,
+        Self::AskUser,
+    ];
+
     /// These go out with every model request, so each word has to earn its place.
     pub(super) fn spec(self) -> ToolSpec {
         const OFFSET: Option<(&str, &str)> = Some(("offset", "integer"));

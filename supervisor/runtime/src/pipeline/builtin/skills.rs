@@ -39,7 +39,8 @@ impl Pipeline<'_> {
     }
 
     pub(super) fn read_skill_resource(&self, args: Args) -> Result<String, String> {
-        args.page(&fence::text(&self.resource(args)?).ok_or("It is not text, so copy it instead.")?)
+        let text = fence::text(&self.resource(args)?);
+        args.page(&text.map_err(|_| "It is not UTF-8 text, so copy it instead.")?)
     }
 
     /// The file that the worker needs for a call, since it cannot read a skill's folder.
