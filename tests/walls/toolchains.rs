@@ -84,3 +84,38 @@ fn cargo_tests_a_crate_without_building_it_again() {
         assert_lacks!(warm.stderr(), "Compiling");
     }
 }
+
+#[test]
+fn cargo_gets_its_settings_without_their_token() {
+    for project in each_tier!() {
+        project.add_to_path(Path::new(env!("CARGO")).parent().unwrap());
+        // As by default, the copy lies below the home folder.
+        project.set_env("GANGER_HOME", &project.home.path("state"));
+        let settings = format!("[alias]\nmine = 'version'\n[registry]\ntoken = '{SECRET}'\n");
+        let real = project.home.write(".cargo/config.toml", settings);
+        project.home.write(".cargo/registry/crate", "warm");
+        let script = format!(
+            "cargo mine && cat $CARGO_HOME/registry/crate $CARGO_HOME/config.toml {real}; true"
+        );
+
+        let output = project.exec(&script, &[]).ok();
+
+        assert_contains!(output, "cargo 1.", "warm");
+        assert_lacks!(output, SECRET);
+        project.exec("cargo mine", &["--allow-net", "registries"]).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs java"]
+fn java_can_write_temporary_files_and_keeps_the_users_options() {
+    const PROGRAM: &str = r#"class Main { public static void main(String[] words) throws Exception {
+        java.io.File.createTempFile("one", null);
+        System.out.print(System.getProperty("greeting"));
+    } }"#;
+    for project in each_tier!() {
+        project.write("Main.java", PROGRAM);
+        project.set_env("JAVA_TOOL_OPTIONS", "-Dgreeting=hello");
+        assert_eq!(project.exec("java Main.java", &["--env", "JAVA_TOOL_OPTIONS"]).ok(), "hello");
+    }
+}

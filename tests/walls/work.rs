@@ -202,3 +202,57 @@ server.listen(0, async () => {
         assert_eq!(project.exec("npm test --silent", &[]).ok(), "hello\n");
     }
 }
+
+#[test]
+fn a_global_filter_runs_inside_or_stops_the_commit_if_its_command_may_hold_a_secret() {
+    for project in each_tier!() {
+        project.home.append(
+            ".gitconfig",
+            &format!("[filter \"Seal\"]\nclean = rev\nrequired\n[filter \"key\"]\nclean = sed s/{SECRET}/x/\nrequired\n"),
+        );
+        project.write(".gitattributes", "a filter=Seal\nb filter=key\n");
+        let script = "echo plain | tee a > b; git add a; git show :a; git add b || echo refused; git config -l";
+
+        let run = project.exec(script, &[]);
+
+        assert!(run.ok().starts_with("nialp\nrefused\n"));
+        assert_contains!(run.stderr(), "may hold a secret");
+        assert_lacks!(run.ok(), SECRET);
+    }
+}
+
+#[test]
+fn allowed_neighbours_of_the_project_are_where_they_are_outside() {
+    for project in each_tier!() {
+        project.sh("mkdir ../library ../results; echo found > ../library/file");
+        let (read, write) = (project.path("../library"), project.path("../results"));
+        let script = "cat ../library/file > ../results/file; touch ../library/new; true";
+
+        project.exec(script, &["--allow-read", &read, "--allow-write", &write]).ok();
+
+        assert_eq!(project.sh("cat ../results/file; ls ../library"), "found\nfile\n");
+        assert_eq!(project.exec("cat ../library/file; true", &[]).ok(), "");
+    }
+}
+
+#[test]
+fn a_copy_is_never_made_through_the_link_to_a_former_neighbour() {
+    let Some(project) = project!().in_tier(Tier::Landlock) else { return };
+    let (main, linked) = (project.path(""), project.path("../linked"));
+    project.sh("mkdir ../linked");
+    project.exec("cat ../project/README.md", &["-C", &linked, "--allow-read", &main]).ok();
+    project.sh("git worktree add -q ../linked");
+
+    project.exec("git branch inside", &["-C", &linked]).ok();
+
+    assert_eq!(project.sh("git branch --list inside; git log --format=%s"), "Begin\n");
+}
+
+#[test]
+fn output_for_an_allowed_folder_in_the_project_is_never_lost_in_a_copy() {
+    let Some(project) = project!().in_tier(Tier::Landlock) else { return };
+    project.write("results/old", "");
+    let run = project.exec("echo ran", &["--allow-write", &project.path("results")]);
+    assert_ne!(run.status(), 0);
+    assert_contains!(run.stderr(), "works in a copy", "--apply");
+}

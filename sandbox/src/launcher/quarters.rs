@@ -1,5 +1,7 @@
 //! A private home and temporary folder, where mounts cannot give them their usual paths.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -17,6 +19,7 @@ impl Quarters {
     pub(super) fn make(blueprint: &mut Blueprint) -> io::Result<Self> {
         let home = new_folder(&blueprint.scratch, "home-")?;
         furnish(&home, blueprint)?;
+        rebuild_caches(blueprint)?;
         // Programs put sockets here, and a socket's whole path must fit in 107 bytes.
         let temporary = new_folder(Path::new("/tmp"), "ganger-")
             .or_else(|_| new_folder(&blueprint.scratch, "tmp-"))?;
@@ -26,6 +29,7 @@ impl Quarters {
             let kind = Kind::Write { source: path.into() };
             blueprint.places.push(Place { path: path.into(), kind, nested: false });
         }
+        tell_java(&home, &temporary, &mut blueprint.env);
         Ok(Self { temporary })
     }
 
@@ -68,4 +72,51 @@ fn furnish(home: &Path, blueprint: &Blueprint) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Without mounts, no other text can stand at a file's path. So where a cache holds settings with
+/// a secret, as cargo's can, its variable names a folder with that text and links to the rest.
+fn rebuild_caches(blueprint: &mut Blueprint) -> io::Result<()> {
+    let Blueprint { places, env, scratch, .. } = blueprint;
+    let mut rebuilt = Vec::new();
+    for cache in places.iter().filter(|place| matches!(place.kind, Kind::Cache(_))) {
+        let texts = places.iter().filter_map(|place| match &place.kind {
+            Kind::Text(text) if place.path.parent() == Some(&*cache.path) => {
+                Some((place.path.file_name()?, text))
+            }
+            _ => None,
+        });
+        let texts = BTreeMap::from_iter(texts);
+        if texts.is_empty() {
+            continue;
+        }
+        let folder = new_folder(scratch, "cache-")?;
+        for entry in fs::read_dir(&*cache.path)? {
+            let name = entry?.file_name();
+            match texts.get(&*name) {
+                Some(text) => fs::write(folder.join(name), text)?,
+                None => symlink(cache.path.join(&name), folder.join(&name))?,
+            }
+        }
+        for (_, value) in env.iter_mut().filter(|(_, value)| Path::new(value) == &*cache.path) {
+            *value = (&folder).into();
+        }
+        let kind = Kind::Write { source: (&folder).into() };
+        rebuilt.push(Place { path: folder.into(), kind, nested: false });
+    }
+    places.append(&mut rebuilt);
+    Ok(())
+}
+
+/// The JVM heeds neither `HOME` nor `TMPDIR`. It announces this variable on standard error, but no
+/// quieter way reaches every JVM that a build starts.
+fn tell_java(home: &Path, temporary: &Path, env: &mut Vec<(OsString, OsString)>) {
+    const VARIABLE: &str = "JAVA_TOOL_OPTIONS";
+    let (home, temporary) = (home.display(), temporary.display());
+    let mut options =
+        OsString::from(format!(r#"-Duser.home="{home}" -Djava.io.tmpdir="{temporary}""#));
+    for (_, own) in env.extract_if(.., |(name, _)| name == VARIABLE) {
+        options.extend([" ".into(), own]);
+    }
+    env.push((VARIABLE.into(), options));
 }

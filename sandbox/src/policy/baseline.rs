@@ -22,6 +22,8 @@ const ETC_SEARCH_SECONDS: u64 = 600;
 pub(super) struct Baseline {
     pub map: Map,
     pub private: Vec<PathBuf>,
+    /// Whether cargo's settings are shown without their secrets.
+    pub redacts_cargo: bool,
     caches: Vec<FoundCache>,
 }
 
@@ -39,6 +41,7 @@ impl Baseline {
         add_system(&mut map);
         add_private_folders(&mut map, host, home);
         add_secrets(&mut map, host, home);
+        let redacts_cargo = add_cargo_settings(&mut map, host, home);
         add_toolchains(&mut map, host, home);
         let found = |cache: &Cache| {
             let path = map.resolve(&location(cache, host, home)).ok()?;
@@ -59,7 +62,7 @@ impl Baseline {
             map.remove_within(folder);
             map.set(folder, Kind::Hidden);
         }
-        Self { map, private, caches }
+        Self { map, private, redacts_cargo, caches }
     }
 
     /// Without an overlay a cache is either the user's and read-only, or private and empty. A
@@ -105,10 +108,8 @@ fn add_private_folders(map: &mut Map, host: &Host, home: &Path) {
 }
 
 fn add_secrets(map: &mut Map, host: &Host, home: &Path) {
-    let cargo = real(&location(&catalog::CARGO, host, home));
     let credentials = catalog::CREDENTIALS.iter().map(|name| home.join(name));
-    let cargo_credentials = ["credentials", "credentials.toml"].map(|name| cargo.join(name));
-    for path in credentials.chain(cargo_credentials).chain(system_secrets(host)) {
+    for path in credentials.chain(system_secrets(host)) {
         map.set(path, Kind::Hidden);
     }
     for path in catalog::SETTINGS.iter().map(|name| home.join(name)) {
@@ -116,15 +117,27 @@ fn add_secrets(map: &mut Map, host: &Host, home: &Path) {
             map.set(path, Kind::Text(without_secrets(&text)));
         }
     }
-    // Cargo reads this one at its real path in every tier, so it is left alone if it can be.
-    let config = cargo.join("config.toml");
-    match fs::read_to_string(&config) {
-        Ok(text) if text.lines().any(holds_secret) => {
-            map.set(config, Kind::Text(without_secrets(&text)))
-        }
-        Ok(_) => drop(map.show(&config)),
-        Err(_) => {}
+}
+
+/// Cargo reads these at their real paths, so they are left alone if they can be. Returns whether
+/// one could not.
+fn add_cargo_settings(map: &mut Map, host: &Host, home: &Path) -> bool {
+    let cargo = real(&location(&catalog::CARGO, host, home));
+    for name in ["credentials", "credentials.toml"] {
+        map.set(cargo.join(name), Kind::Hidden);
     }
+    let mut redacted = false;
+    for config in ["config", "config.toml"].map(|name| cargo.join(name)) {
+        match fs::read_to_string(&config) {
+            Ok(text) if text.lines().any(holds_secret) => {
+                map.set(config, Kind::Text(without_secrets(&text)));
+                redacted = true;
+            }
+            Ok(_) => drop(map.show(&config)),
+            Err(_) => {}
+        }
+    }
+    redacted
 }
 
 fn add_toolchains(map: &mut Map, host: &Host, home: &Path) {

@@ -44,6 +44,15 @@ impl Policy {
             variables.insert("HOME", (&self.home).into());
             variables.insert("TMPDIR", "/tmp".into());
         }
+        if tier == Tier::Landlock && self.baseline().redacts_cargo {
+            // Cargo looks for settings in each folder above the copy, the real home among them, and
+            // gives up at one that it cannot read. This is its only way to end that search sooner.
+            let above_copy = spec.view.mounts.iter().find_map(|mount| match mount {
+                Mount::Bind { source, .. } if spec.view.cwd.starts_with(source) => source.parent(),
+                _ => None,
+            });
+            variables.extend(above_copy.map(|folder| ("__CARGO_TEST_ROOT", folder.into())));
+        }
         variables.insert("PWD", (&spec.view.cwd).into());
         if !terminal {
             variables.extend(UNATTENDED.iter().map(|&(name, value)| (name, value.into())));

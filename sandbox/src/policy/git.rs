@@ -17,10 +17,19 @@ use crate::memo::Memo;
 #[rustfmt::skip]
 const KEPT: &[&str] = &[
     "user.name", "user.email", "init.defaultbranch", "core.autocrlf", "core.eol", "pull.rebase",
-    "safe.directory", "filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process",
+    "safe.directory",
 ];
 /// These name a file, which is made readable.
 const KEPT_FILES: &[&str] = &["core.excludesfile", "core.attributesfile"];
+
+/// The words that say what a filter's program is to do.
+#[rustfmt::skip]
+const FILTER_WORDS: &[&str] = &[
+    "%f", "clean", "smudge", "process", "filter", "filter-process", "encrypt", "decrypt", "cat",
+];
+/// Stands in for a filter, so that git fails if that is required and complains if not.
+const WITHHELD: &str = "echo 'ganger: this filter is kept out, since its command may hold a secret; \
+    --allow-read ~/.gitconfig lets it in' >&2; false";
 
 type Entries = Vec<(String, String)>;
 
@@ -71,13 +80,76 @@ fn ask_git(host: &Host, folder: &Path) -> Option<Entries> {
     let listing = String::from_utf8_lossy(&output.stdout);
     let fields: Vec<_> = listing.split('\0').collect();
     let global = fields.chunks_exact(2).filter(|pair| pair[0] == "global");
-    let entries = global.filter_map(|pair| pair[1].split_once('\n'));
-    let kept = entries.filter(|(key, _)| KEPT.contains(key) || KEPT_FILES.contains(key));
-    Some(kept.map(|(key, value)| (key.into(), value.into())).collect())
+    let entries = global.map(|pair| pair[1].split_once('\n').unwrap_or((pair[1], "true")));
+    Some(
+        entries
+            .filter_map(|(key, value)| Some((key.into(), passed_in(key, value)?.into())))
+            .collect(),
+    )
+}
+
+fn passed_in<'a>(key: &str, value: &'a str) -> Option<&'a str> {
+    match key.strip_prefix("filter.").and_then(|rest| rest.rsplit_once('.')) {
+        Some((_, "required")) => Some(value),
+        Some((filter, "clean" | "smudge" | "process")) => {
+            Some(if is_plain(value, filter) { value } else { WITHHELD })
+        }
+        _ => (KEPT.contains(&key) || KEPT_FILES.contains(&key)).then_some(value),
+    }
+}
+
+/// A secret can look like anything, as in `sed s/hunter2/X/`. So a command passes only if it is a
+/// program with flags, paths and well-known words.
+fn is_plain(command: &str, filter: &str) -> bool {
+    let is_made_of =
+        |word: &str, signs: &str| word.chars().all(|c| c.is_alphanumeric() || signs.contains(c));
+    let is_argument = |word: &str| match word.strip_prefix('-') {
+        Some(flag) => flag.len() == 1 || (flag.starts_with('-') && is_made_of(flag, "-")),
+        None if word.starts_with("~/") => is_made_of(word, "~/._-"),
+        None if word.starts_with('/') => Path::new(word).exists(),
+        None => word == filter || FILTER_WORDS.contains(&word),
+    };
+    let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+    words.next().is_none_or(|program| is_made_of(program, "~/._-+$")) && words.all(is_argument)
 }
 
 fn entry(key: &str, value: &str) -> String {
     let (section, name) = key.rsplit_once('.').unwrap_or_default();
-    let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    format!("[{section}]\n\t{name} = \"{value}\"\n")
+    let section = match section.split_once('.') {
+        Some((section, subsection)) => format!("{section} {}", quoted(subsection)),
+        None => section.into(),
+    };
+    format!("[{section}]\n\t{name} = {}\n", quoted(value))
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_filter_whose_command_cannot_hold_a_secret_is_passed_in() {
+        for command in [
+            "git-lfs smudge --skip -- %f",
+            "\"git-crypt\" clean",
+            "/opt/bin/python3.12 -m nbstripout",
+            "age -R ~/.age/recipients",
+            "",
+        ] {
+            assert!(is_plain(command, "nbstripout"), "{command}");
+        }
+        for command in [
+            "openssl enc -k decoy",
+            "sed s/decoy/X/",
+            "sed /decoy/d",
+            "KEY=decoy seal",
+            "seal --key=decoy",
+            "seal -pdecoy",
+        ] {
+            assert!(!is_plain(command, "seal"), "{command}");
+        }
+    }
 }

@@ -47,6 +47,9 @@ impl Policy {
     ) -> Result<Vec<Place>, SetupError> {
         if tier != Tier::Namespaces {
             check_needs_no_mounts(tier, &spec.view).during(Step::Launch)?;
+            for path in &spec.allow_write {
+                check_is_not_copied(tier, path, &spec.view).during_at(Step::Allow, path)?;
+            }
         }
         if tier == Tier::Off {
             return Ok(Vec::new());
@@ -98,6 +101,19 @@ fn check_needs_no_mounts(tier: Tier, view: &View) -> io::Result<()> {
     let overlaid = view.mounts.iter().any(|mount| matches!(mount, Mount::Overlay { .. }));
     if overlaid || (tier == Tier::Landlock && !view.frozen.is_empty()) {
         return Err(io::Error::other(format!("the {tier} tier can only work in a copy")));
+    }
+    Ok(())
+}
+
+/// The program would write to the copy of `path`, and the user would look for that in vain.
+fn check_is_not_copied(tier: Tier, path: &Path, view: &View) -> io::Result<()> {
+    let path = real(path);
+    let holds = |mount: &Mount| matches!(mount, Mount::Bind { at, .. } if path.starts_with(at) && path != *at);
+    if view.mounts.iter().any(holds) {
+        return Err(io::Error::other(format!(
+            "the {tier} tier works in a copy of the project, so allow-write cannot name a part of \
+             it; name a folder outside, or drop it and let the files land (for exec, with --apply)"
+        )));
     }
     Ok(())
 }

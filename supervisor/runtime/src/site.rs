@@ -85,7 +85,11 @@ impl Site {
     }
 
     pub(crate) async fn view(&self, start: Start, walls: &Walls) -> Result<OpenView, Setback> {
-        let unhide: Vec<PathBuf> = walls.read.clone();
-        self.files(move |workspace| workspace.view(start, &unhide)).await
+        let [unhide, writable]: [Vec<PathBuf>; 2] = [walls.read.clone(), walls.write.clone()];
+        self.files(move |workspace| {
+            let view = workspace.view(start, &unhide)?;
+            workspace.link_neighbours(&view, &writable).map(|()| view)
+        })
+        .await
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use ganger_protocol::value::Tier;
@@ -20,7 +21,7 @@ use crate::folder::{Folder, Meta};
 use crate::node::Node;
 use crate::parallel;
 use crate::project::relative;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, resolve};
 
 pub(super) struct Copy<'a> {
     workspace: &'a Workspace,
@@ -72,6 +73,48 @@ impl<'a> Copy<'a> {
         disk::remove_tree(&self.path)
     }
 
+    /// Makes `../library` lead where it does from the project, if that is among the `allowed` paths.
+    /// A link opens nothing by itself: the sandbox still decides about its target.
+    pub(super) fn link_neighbours(&self, allowed: &[PathBuf]) -> io::Result<()> {
+        if self.seen_at(self.base) == self.base {
+            return Ok(());
+        }
+        let areas = &self.workspace.project.areas;
+        let is_on_the_way = |path: &Path| areas.iter().any(|area| area.at.starts_with(path));
+        // The last name may be a link, and is the one that the project knows.
+        let place = |path: PathBuf| match path.parent().zip(path.file_name()) {
+            Some((folder, name)) => resolve(folder).join(name),
+            None => resolve(&path),
+        };
+        let project = &self.workspace.options.project;
+        let mut pending = Vec::from_iter(allowed.iter().map(|path| place(project.join(path))));
+        while let Some(path) = pending.pop() {
+            if areas.iter().any(|area| path.starts_with(&area.at)) {
+                continue;
+            }
+            if self.base.starts_with(&path) || is_on_the_way(&path) {
+                let folder = if path.starts_with(self.base) { &path } else { self.base };
+                pending.extend(
+                    fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()),
+                );
+            } else if path.starts_with(self.base)
+                && let Some(neighbour) = path.ancestors().take_while(|it| !is_on_the_way(it)).last()
+                && !self.of(neighbour).is_symlink()
+            {
+                disk::remove_tree(&self.of(neighbour))?;
+                symlink(neighbour, self.of(neighbour)).at(neighbour)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What was a neighbour may now be part of the copy, which must not be made through its link.
+    fn make_room(&self, place: &Path) -> io::Result<()> {
+        let way = Vec::from_iter(place.ancestors().take_while(|it| *it != self.path));
+        way.iter().rev().find(|it| it.is_symlink()).map_or(Ok(()), fs::remove_file)?;
+        disk::make_private(place)
+    }
+
     pub(super) fn bring_up_to_date(&self, stack: &Stack<'_>) -> io::Result<()> {
         let update = Update {
             workspace: self.workspace,
@@ -85,7 +128,7 @@ impl<'a> Copy<'a> {
         };
         for area in &self.workspace.project.areas {
             let place = self.of(&area.at);
-            disk::make_private(&place)?;
+            self.make_room(&place)?;
             let meta = Meta::of(&area.folder)?;
             rustix::fs::chmod(&place, (meta.mode | 0o700).into()).at(&place)?;
             update.folder(area.top, &Folder::open(&place)?, meta.modified)?;

@@ -83,7 +83,7 @@ impl OpenView {
 }
 
 impl Workspace {
-    /// Opens a private view. `unhide` names secret files that this one may show.
+    /// Opens a private view. `unhide` names secret files and neighbours that this one may show.
     pub fn view(&self, start: Start, unhide: &[PathBuf]) -> Result<OpenView> {
         step("open a view of the project", || {
             let id = Id::new();
@@ -91,6 +91,12 @@ impl Workspace {
                 let _ = disk::remove_tree(&self.view_folder(id));
             })
         })
+    }
+
+    /// Lets relative paths lead from the view to these places outside the project, too.
+    pub fn link_neighbours(&self, view: &OpenView, allowed: &[PathBuf]) -> Result<()> {
+        let link = |number| self.copy(number).link_neighbours(allowed);
+        step("open a view of the project", || view.id.copy.map_or(Ok(()), link))
     }
 
     /// Reads what was written in the view, whose processes must all be dead. The result includes
@@ -174,6 +180,7 @@ impl Workspace {
         } else {
             let copy = self.claim_copy(&folder)?;
             copy.bring_up_to_date(&stack)?;
+            copy.link_neighbours(unhide)?;
             id.copy = Some(copy.number);
             cwd = copy.seen_at(&cwd);
             copy.mounts()
