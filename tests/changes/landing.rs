@@ -132,3 +132,54 @@ fn what_a_wrapped_command_wrote_can_be_applied_but_is_not_held_for_ever() {
     assert_contains!(project.ganger(&["clean"]).stderr(), "deleted 2 runs");
     project.exec("true", &["--max-output", "1KB"]).refused(&["--max-output"]);
 }
+
+#[test]
+fn a_binary_file_that_conflicts_fails_the_merge_and_stays_in_the_run() {
+    let project = project!();
+    project.commit(&[("image", "\0old"), ("list", "old\n")]);
+    run_alone(&project, r"printf '\0theirs' > image; echo theirs > list", &["--no-apply"])
+        .ended("unverified");
+    project.write("image", "\0mine");
+    project.write("list", "mine\n");
+
+    for _ in 0..2 {
+        let merge = project.ganger(&["apply", "--merge"]);
+        assert_eq!(merge.status(), 1);
+        assert_contains!(merge.stderr(), "image conflicts");
+        project.ganger(&["clean"]).ok();
+    }
+    assert_eq!(project.sh("cat image; grep -c '<<<' list"), "\0mine1\n");
+
+    project.sh("git checkout -q image; echo both > list");
+    project.ganger(&["apply"]).ok();
+    assert_eq!(project.sh("cat image list"), "\0theirsboth\n");
+    assert_contains!(project.ganger(&["clean"]).stderr(), "deleted 1 run");
+}
+
+#[test]
+fn deleted_files_that_git_cannot_bring_back_are_named() {
+    for project in each_tier!() {
+        project.write("build/data", "1");
+        project.write("draft", "2");
+
+        let end = run_alone(&project, "git clean -fdxq; rm README.md", &[]).ended("unverified");
+
+        assert_contains!(end["hints"], "deleted build/data,", "uncommitted work in draft;");
+        project.ganger(&["undo"]).ok();
+        assert_eq!(project.sh("cat build/data draft"), "12");
+    }
+}
+
+#[test]
+fn git_applies_the_patch_of_a_subfolder_even_if_it_ignores_that() {
+    for (folder, which) in [("app", &[][..]), ("app", &["--task", "only"]), ("build", &[])] {
+        let (project, file) = (project!(), format!("{folder}/file"));
+        project.write(&file, "1\n");
+        run_alone(&project, "echo 2 > file", &["--no-apply", "-C", folder]).ended("unverified");
+        let patch = project.ganger(&[&["diff", "-C", folder], which].concat()).ok();
+
+        project.sh(&format!("git -C {folder} apply {}", project.outside.write("patch", patch)));
+
+        assert_eq!(project.read(&file), "2\n");
+    }
+}

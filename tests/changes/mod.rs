@@ -1,5 +1,6 @@
 //! What happens to the files that tasks write: views, merges, landing and undo.
 
+mod commits;
 mod git;
 mod kinds;
 mod landing;

@@ -136,3 +136,23 @@ async fn a_setting_that_holds_changes_back_keeps_the_turn_out_of_the_project() {
         (Verdict::Failed, "# A project\n")
     );
 }
+
+#[tokio::test]
+async fn an_ignored_file_that_a_turn_deletes_is_named_and_comes_back_if_it_was_small() {
+    let Some(project) = with_namespaces() else { return };
+    project.commit(&[(".gitignore", "*.db*\nbuild\ndata\n")]);
+    project.sh(
+        "mkdir build data; echo old | tee x.db x.db-wal > data/a; cd build; seq 300 | xargs touch",
+    );
+    project.cast(Cast::new().worker("TWO", [shell("git clean -fdXq")]));
+    let seat = Seat::at(&project);
+    let thread = seat.thread(InPlace);
+    thread.snapshot("early").await.unwrap();
+    project.write("x.db", "newer\n");
+
+    let hints = seat.say(&thread, "TWO").await.hints.join("\n");
+
+    assert_contains!(hints, "deleted data/a, x.db,", "deleted for good: build");
+    thread.undo().await.unwrap();
+    assert_eq!(project.sh("cat x.db* data/a"), "newer\nold\n");
+}

@@ -5,7 +5,7 @@ use ganger_protocol::plan::{Task, TaskId};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::StopReason;
 use ganger_store::{Journal, RunDir, Standing};
-use ganger_workspace::{ChangeSet, Globs, Landed, Landing, Merge, Tree, Workspace};
+use ganger_workspace::{ChangeSet, Globs, Landed, Landing, Merge, Report, Tree, Workspace};
 
 use crate::admission::open_workspace;
 use crate::journal::{History, LaneId, Record, Sealed, line};
@@ -25,6 +25,8 @@ pub struct Applied {
     pub paths: Vec<String>,
     /// Those that now hold conflict markers.
     pub marked: Vec<String>,
+    /// Those that conflict and cannot hold markers, so that only the run has its version.
+    pub left_out: Vec<String>,
     /// What the user should know.
     pub notes: Vec<String>,
 }
@@ -44,7 +46,7 @@ impl Kept {
     /// A patch for `git apply`: of one task's last attempt, or of all that [`Self::apply`] lands.
     pub fn diff(&self, task: Option<&TaskId>) -> Result<Vec<u8>, Error> {
         Ok(match task {
-            Some(task) => self.workspace.diff_changes(&self.changes_of(task)?)?,
+            Some(task) => self.workspace.diff_task(&self.changes_of(task)?)?,
             None => self.workspace.diff_tree(&held_tree(&self.history))?,
         })
     }
@@ -70,7 +72,8 @@ impl Kept {
             }
         };
         // Other tasks' work may still be here.
-        if lone || (task.is_none() && self.history.unfinished.is_empty()) {
+        let is_all = lone || (task.is_none() && self.history.unfinished.is_empty());
+        if is_all && applied.left_out.is_empty() {
             self.dir.set_standing(Standing::Landed)?;
         }
         Ok(applied)
@@ -122,8 +125,8 @@ impl Kept {
 
 pub(crate) fn applied(landed: Landed) -> Result<Applied, Error> {
     match landed {
-        Landed::Done(report) => {
-            Ok(Applied { paths: report.paths, marked: report.marked, notes: report.notes })
+        Landed::Done(Report { paths, marked, left_out, notes, .. }) => {
+            Ok(Applied { paths, marked, left_out, notes })
         }
         Landed::Conflict(paths) => Err(Error::Conflict(paths)),
     }

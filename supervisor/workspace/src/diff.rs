@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::error::{Result, step};
 use crate::handles::{ChangeSet, Tree};
 use crate::node::{Entry, Key, Kind, Node};
-use crate::project::relative;
+use crate::project::{Repository, relative};
 use crate::store::MERGEABLE;
 use crate::text::{Edit, edits, lines};
 use crate::workspace::Workspace;
@@ -26,19 +26,40 @@ struct Side {
 
 impl Workspace {
     /// A patch for `git apply` with the tree's changes to the project. Ignored files are left out.
+    /// Paths start at the top of the repository, since git skips any others without a word.
     pub fn diff_tree(&self, tree: &Tree) -> Result<Vec<u8>> {
-        step("write a patch", || self.patch(&self.store.state(*tree)?.files))
-    }
-
-    /// The same for one change set, against its base.
-    pub fn diff_changes(&self, changes: &ChangeSet) -> Result<Vec<u8>> {
         step("write a patch", || {
-            self.patch(&self.store.state(Tree(changes.record))?.record.entries)
+            self.patch(self.place_in_repository(), &self.store.state(*tree)?.files)
         })
     }
 
+    /// The same for one change set, against its base.
+    pub fn diff_task(&self, changes: &ChangeSet) -> Result<Vec<u8>> {
+        self.patch_of(self.place_in_repository(), changes)
+    }
+
+    /// The same for an agent to read, with paths that start at the project.
+    pub fn diff_changes(&self, changes: &ChangeSet) -> Result<Vec<u8>> {
+        self.patch_of("".as_ref(), changes)
+    }
+
+    /// Git finds a repository that ignores the project, too.
+    fn place_in_repository(&self) -> &Path {
+        let project = &self.options.project;
+        let top = project.ancestors().find(|it| Repository::find(it).is_some());
+        relative(project, top.unwrap_or(project))
+    }
+
+    fn patch_of(&self, folder: &Path, changes: &ChangeSet) -> Result<Vec<u8>> {
+        step("write a patch", || {
+            self.patch(folder, &self.store.state(Tree(changes.record))?.record.entries)
+        })
+    }
+
+    /// It calls the project `folder`.
     fn patch<'a>(
         &self,
+        folder: &Path,
         entries: impl IntoIterator<Item = (&'a Key, &'a Entry)>,
     ) -> io::Result<Vec<u8>> {
         let (mut out, mut room) = (Vec::new(), MOST);
@@ -51,7 +72,7 @@ impl Workspace {
             let [had, has] = [&old, &new]
                 .map(|side| side.iter().flat_map(|it| &it.content).map(Vec::len).sum::<usize>());
             let start = out.len();
-            let path = relative(path, &self.project.prefix);
+            let path = &folder.join(relative(path, &self.project.prefix));
             match (old.as_ref(), new.as_ref()) {
                 (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
                     write_file(&mut out, path, Some(old), None)?;

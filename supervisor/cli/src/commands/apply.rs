@@ -32,10 +32,11 @@ impl Args {
     }
 }
 
-/// Markers are a failure, as they are for `git merge`: a script must not go on over them.
+/// A conflict is a failure, as it is for `git merge`: a script must not go on over it.
 pub(super) fn report(done: &str, applied: &Applied) -> Result<u8> {
     remarks(done, applied).iter().for_each(screen::note);
-    Ok(if applied.marked.is_empty() { status::OK } else { status::FAILED })
+    let is_clean = applied.marked.is_empty() && applied.left_out.is_empty();
+    Ok(if is_clean { status::OK } else { status::FAILED })
 }
 
 pub(crate) fn remarks(done: &str, applied: &Applied) -> Vec<String> {
@@ -45,5 +46,11 @@ pub(crate) fn remarks(done: &str, applied: &Applied) -> Vec<String> {
     };
     let marked = (!applied.marked.is_empty())
         .then(|| format!("resolve the conflict markers in {}", applied.marked.join(", ")));
-    [paths].into_iter().chain(applied.notes.clone()).chain(marked).collect()
+    let left_out = applied.left_out.iter().map(|path| {
+        format!(
+            "{path} conflicts and cannot hold markers, so yours stays; to get the run's, take back \
+             your change and apply again"
+        )
+    });
+    [paths].into_iter().chain(applied.notes.clone()).chain(left_out).chain(marked).collect()
 }

@@ -11,6 +11,9 @@ use crate::project::bytes_path;
 /// For each path, `MODE OBJECT STAGE` of its entries, one a line. A mark may end the line.
 pub(super) type Index = BTreeMap<Key, String>;
 
+/// How the entry of a submodule starts.
+pub(super) const GITLINK: &str = "160000";
+
 /// The file is outside a sparse checkout.
 const SKIPPED: &str = " skipped\n";
 /// `git add -N` has named the file, and staged nothing.
@@ -42,7 +45,7 @@ fn mark_intended(git: &Git, index: &mut Index) -> io::Result<()> {
     if empty.is_empty() {
         return Ok(());
     }
-    let nothing = git.command(["hash-object", "-t", "tree", "--stdin"]).text()?;
+    let nothing = git.empty_tree()?;
     let diff =
         ["diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", &nothing];
     let staged = git.command(diff).output()?;
@@ -67,6 +70,17 @@ fn unmarked(entry: &str) -> String {
     entry.replace(SKIPPED, "\n").replace(INTENDED, "\n")
 }
 
+/// Whether `index` has this entry for `path`, whatever its marks.
+pub(super) fn has(index: &Index, path: &Key, entry: &Option<String>) -> bool {
+    index.get(path).map(|it| unmarked(it)) == entry.as_deref().map(unmarked)
+}
+
+/// Whether each path has its old entry or its new one.
+pub(super) fn fits(git: &Git, changes: &Changes<Key>) -> bool {
+    let fits = |now| changes.iter().all(|(path, sides)| sides.iter().any(|it| has(&now, path, it)));
+    changes.is_empty() || read(git).is_ok_and(fits)
+}
+
 /// Makes those changes whose paths still have their old entries.
 pub(super) fn apply(git: &Git, changes: &Changes<Key>) -> io::Result<()> {
     let now = read(git)?;
@@ -74,7 +88,7 @@ pub(super) fn apply(git: &Git, changes: &Changes<Key>) -> io::Result<()> {
     let is_file = |path: &Key| top.join(&**path).symlink_metadata().is_ok_and(|it| !it.is_dir());
     let (mut entries, mut skipped, mut intended) = (Vec::new(), Vec::new(), Vec::new());
     for (path, [old, new]) in changes {
-        if now.get(path).map(|it| unmarked(it)) != old.as_deref().map(unmarked) {
+        if old == new || !has(&now, path, old) {
             continue;
         }
         let name = [path.as_os_str().as_encoded_bytes(), b"\0"].concat();

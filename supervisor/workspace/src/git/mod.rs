@@ -1,11 +1,14 @@
 //! Runs git, only ever on a folder whose config and hooks no worker could write.
 
 mod branch;
+mod commits;
 mod index;
+mod lfs;
 mod moves;
 pub(crate) mod notes;
 mod operation;
 mod rehearsal;
+mod review;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -59,6 +62,10 @@ impl Git {
     fn work_tree(&self) -> io::Result<PathBuf> {
         let line = self.command(["rev-parse", "--show-toplevel"]).output()?;
         Ok(bytes_path(line.strip_suffix(b"\n").unwrap_or(&line)).into())
+    }
+
+    fn empty_tree(&self) -> io::Result<String> {
+        self.command(["hash-object", "-t", "tree", "--stdin"]).text()
     }
 
     pub(crate) fn command<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Call {

@@ -5,7 +5,9 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Git, index, operation};
+use super::commits::Versions;
+use super::index::{self, GITLINK, Index};
+use super::{Git, operation};
 use crate::node::Key;
 
 pub(super) const HEAD: &str = "HEAD";
@@ -73,12 +75,23 @@ impl Moves {
         }
     }
 
-    /// Whether no ref that these move has been moved elsewhere.
+    /// Nor may it move past another version of a file in the index than the one in this `index`, or
+    /// the user's next commit would take back the change to that file.
+    pub(super) fn tie_to_index(&mut self, index: &Index, checked_out: Versions) {
+        for (path, _) in checked_out {
+            let entry = index.get(&path).cloned();
+            self.index.entry(path).or_insert([entry.clone(), entry]);
+        }
+    }
+
+    /// Whether the user has moved no ref that these move, and staged no file that goes with one.
     pub(crate) fn fits(&self, git: &Git) -> bool {
         let fits = |now: Refs| {
             self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
         };
-        self.refs.is_empty() || read_refs(&self.repository(git)).is_ok_and(fits)
+        let git = &self.repository(git);
+        (self.refs.is_empty() || read_refs(git).is_ok_and(fits))
+            && (!self.refs.contains_key(HEAD) || index::fits(git, &self.index))
     }
 
     pub(crate) fn apply(&self, git: &Git) -> io::Result<()> {
@@ -152,7 +165,7 @@ impl Moves {
             self.index.values().flat_map(|[_, new]| new.iter().flat_map(|new| new.lines()));
         // A submodule's commit is not among this repository's objects.
         let blobs =
-            entries.filter(|it| !it.starts_with("160000")).filter_map(|it| it.split(' ').nth(1));
+            entries.filter(|it| !it.starts_with(GITLINK)).filter_map(|it| it.split(' ').nth(1));
         refs.chain(blobs)
             .chain(self.stash[1].iter().filter_map(|it| it.split(' ').next()))
             .collect()

@@ -5,8 +5,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::moves::{self, Changes, HEAD, Moves};
-use super::{Git, holds_refs, index, notes, operation};
+use super::commits::{self, Versions};
+use super::index::{self, Index};
+use super::moves::{self, Changes, HEAD, Moves, Refs};
+use super::review::Review;
+use super::{Git, holds_refs, lfs, notes, operation};
 use crate::disk;
 use crate::error::{At, if_found};
 use crate::folder::Folder;
@@ -46,7 +49,7 @@ impl Workspace {
         let rehearsal = Rehearsal::new(self, repository, state);
         let differs = self.with_scratch(|scratch| {
             let [before, after] = rehearsal.stand_ins(scratch)?;
-            Ok(!rehearsal.index_changes(&before, &after)?.is_empty())
+            Ok(!index_changes(&index::read(&before)?, &before, &after)?.is_empty())
         });
         differs.unwrap_or(false)
     }
@@ -55,6 +58,7 @@ impl Workspace {
 struct Rehearsal<'a> {
     workspace: &'a Workspace,
     repository: &'a Repository,
+    state: &'a State,
     /// What was written in the repository's folder.
     entries: Vec<(&'a Path, &'a Entry)>,
 }
@@ -63,7 +67,7 @@ impl<'a> Rehearsal<'a> {
     fn new(workspace: &'a Workspace, repository: &'a Repository, state: &'a State) -> Self {
         let entries = state.within(&repository.top).filter(|(_, it)| it.kind == Kind::Git);
         let entries = entries.map(|(path, it)| (relative(path, &repository.top), it)).collect();
-        Self { workspace, repository, entries }
+        Self { workspace, repository, state, entries }
     }
 
     /// Fills `moves` in, and brings the objects that they need into the user's repository.
@@ -77,51 +81,54 @@ impl<'a> Rehearsal<'a> {
         let git = &self.workspace.project.git;
         self.workspace.with_scratch(|scratch| {
             let [before, after] = self.stand_ins(scratch)?;
-            let mut known = moves::Refs::new();
+            let (mut known, mut checked_out, mut committed) =
+                <(Refs, Versions, Versions)>::default();
             if moved_refs {
                 known = moves::read_refs(&before)?;
-                moves.refs = moves::compare(&known, &moves::read_refs(&after)?);
+                let now = moves::read_refs(&after)?;
+                moves.refs = moves::compare(&known, &now);
                 moves.tie_to_head(&known);
                 moves.stash = [moves::read_stash(&before)?, moves::read_stash(&after)?];
+                checked_out = commits::checked_out(&after, &known, &now)?;
+                committed = [commits::made(&after, &known, &now)?, checked_out.clone()].concat();
             }
-            moves.index = self.index_changes(&before, &after)?;
-            self.leave_secrets_out(&mut moves, notes)?;
+            let index = index::read(&before)?;
+            moves.index = index_changes(&index, &before, &after)?;
             moves.operation = self.ended_operation();
-            if !has_base || !moves.fits(git) {
-                moves = set_aside(moves, notes);
+            let trespasses = self.review(&mut moves, &index, committed, notes)?;
+            moves.tie_to_index(&index, checked_out);
+            if !trespasses.is_empty() {
+                moves = set_aside(moves, &notes::outside(&trespasses), notes);
+            } else if !has_base || !moves.fits(git) {
+                moves = set_aside(moves, notes::OVERTAKEN, notes);
             }
             known.remove(HEAD);
             fetch(&after, &moves.repository(git), &moves, known.values())?;
+            lfs::fetch(&self.workspace.store, &self.entries, &self.repository.common)?;
             notes.extend(notes::deleted_branches(&moves));
             Ok(moves)
         })
     }
 
-    fn index_changes(&self, before: &Git, after: &Git) -> io::Result<Changes<Key>> {
-        let (old, mut new) = (index::read(before)?, index::read(after)?);
-        let setting = before.command(["config", "--bool", "core.sparseCheckout"]);
-        index::drop_new_skips(&old, &mut new, || setting.text().is_ok_and(|it| it == "true"));
-        Ok(moves::compare(&old, &new))
-    }
-
-    /// A secret is hidden only while git does not track it, so an attempt must not be able to add it.
-    fn leave_secrets_out(&self, moves: &mut Moves, notes: &mut Vec<String>) -> io::Result<()> {
+    /// Takes out of the index what must not land. Returns the files that must not, but are committed.
+    fn review(
+        &self,
+        moves: &mut Moves,
+        index: &Index,
+        committed: Versions,
+        notes: &mut Vec<String>,
+    ) -> io::Result<Vec<String>> {
         let project = &self.workspace.project;
-        let adds = moves.index.values().any(|[old, _]| old.is_none());
-        let hidden = if adds { self.workspace.hidden() } else { Vec::new() };
-        if hidden.is_empty() {
-            return Ok(());
-        }
-        let top = moves.repository(&project.git).work_tree()?;
-        for secret in hidden {
-            let place = project.absolute(&secret);
-            if moves.index.extract_if(.., |path, _| top.join(&**path).starts_with(&place)).count()
-                > 0
-            {
-                notes.push(notes::unstaged(&project.shown(&secret)));
-            }
-        }
-        Ok(())
+        let top = match moves.submodule {
+            Some(_) => moves.repository(&project.git).work_tree()?,
+            None => project.root().at.clone(),
+        };
+        let review = Review { workspace: self.workspace, top, index, committed };
+        moves.index.retain(|path, _| review.is_in_project(path));
+        review.leave_secrets_out(moves, notes);
+        let hollow = review.hollow_submodules(moves, self.state);
+        notes.extend(hollow.iter().map(|path| notes::hollow_submodule(path)));
+        Ok(review.trespasses())
     }
 
     /// The user's notes on a merge or the like, if the attempt has done away with them.
@@ -219,6 +226,14 @@ impl<'a> Rehearsal<'a> {
     }
 }
 
+/// `old` is the index of `before`.
+fn index_changes(old: &Index, before: &Git, after: &Git) -> io::Result<Changes<Key>> {
+    let mut new = index::read(after)?;
+    let setting = before.command(["config", "--bool", "core.sparseCheckout"]);
+    index::drop_new_skips(old, &mut new, || setting.text().is_ok_and(|it| it == "true"));
+    Ok(moves::compare(old, &new))
+}
+
 /// Copies the objects that `moves` need. The user's repository has the `known` ones.
 fn fetch<'a>(
     from: &Git,
@@ -242,7 +257,8 @@ fn fetch<'a>(
 }
 
 /// Moves nothing of the user's, and gives the attempt's commits names of their own.
-fn set_aside(moves: Moves, notes: &mut Vec<String>) -> Moves {
+fn set_aside(moves: Moves, why: &str, notes: &mut Vec<String>) -> Moves {
+    let moved_refs = !moves.refs.is_empty();
     let prefix = format!("refs/ganger/{:.8}", Id::new().to_string());
     let tips = moves.refs.into_iter().filter_map(|(name, [old, new])| {
         let new = new.filter(|it| !it.starts_with("refs/") && Some(it) != old.as_ref())?;
@@ -252,8 +268,8 @@ fn set_aside(moves: Moves, notes: &mut Vec<String>) -> Moves {
     // A stash only ever gains entries this way.
     aside.stash[1] =
         moves.stash[1].iter().filter(|it| !moves.stash[0].contains(it)).cloned().collect();
-    if !aside.refs.is_empty() {
-        notes.push(notes::set_aside(&prefix));
+    if moved_refs {
+        notes.push(notes::set_aside(why, (!aside.refs.is_empty()).then_some(&prefix)));
     }
     aside
 }

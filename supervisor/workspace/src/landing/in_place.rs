@@ -2,10 +2,13 @@
 
 use std::io;
 
+use ganger_protocol::wording::some_of;
+
 use super::ground::UsersFiles;
 use super::ledger::{Done, Ledger};
 use super::{Landed, Report};
 use crate::disk::{self, Outlast};
+use crate::git::notes::deleted_ignored;
 use crate::handles::Tree;
 use crate::merge::Merger;
 use crate::node::{Delta, Entry, Node};
@@ -20,6 +23,7 @@ impl Workspace {
         mut notes: Vec<String>,
     ) -> io::Result<()> {
         notes.extend(self.drop_unsaved(&mut delta));
+        notes.extend(deleted_ignored(&self.project, &delta));
         let done =
             Done { tree, delta, git: Vec::new(), report: Report { notes, ..Report::default() } };
         let ledger = Ledger { transaction: None, landings: vec![done] };
@@ -53,7 +57,11 @@ impl Workspace {
         let unsaved = delta.extract_if(.., |_, it| {
             is_unsaved(&it.before) || (is_unsaved(&it.after) && !it.before.exists())
         });
-        let note = |path| format!("{path} is too large for a snapshot, so it is not taken back.");
-        unsaved.map(|(path, _)| note(self.project.shown(&path))).collect()
+        let (changed, deleted): (Delta, Delta) = unsaved.partition(|(_, it)| it.after.exists());
+        let note = |(how, lost): (&str, Delta)| {
+            let paths = (!lost.is_empty()).then(|| some_of(&self.shown(lost.keys())))?;
+            Some(format!("Too large for a snapshot, so {how} for good: {paths}."))
+        };
+        [("changed", changed), ("deleted", deleted)].into_iter().filter_map(note).collect()
     }
 }

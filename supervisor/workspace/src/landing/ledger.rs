@@ -35,8 +35,14 @@ impl Ledger {
         if_found(disk::read_json(path)).map(Option::unwrap_or_default)
     }
 
+    /// If all of the tree has landed.
     pub(super) fn report_of(&self, tree: Tree) -> Option<&Report> {
-        self.landings.iter().find(|done| done.tree == tree).map(|done| &done.report)
+        self.whole().find(|done| done.tree == tree).map(|done| &done.report)
+    }
+
+    /// The landings that left nothing out.
+    pub(super) fn whole(&self) -> impl Iterator<Item = &Done> {
+        self.landings.iter().filter(|done| done.report.left_out.is_empty())
     }
 }
 

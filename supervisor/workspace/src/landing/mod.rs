@@ -50,6 +50,9 @@ pub struct Report {
     pub merged: Vec<String>,
     /// Those that now have conflict markers.
     pub marked: Vec<String>,
+    /// Those that conflict and cannot hold markers. Landing the tree again tries them again.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     /// Sentences for the user.
     pub notes: Vec<String>,
 }
@@ -98,7 +101,7 @@ impl Workspace {
     /// Whether the tree has landed, by itself or within one that grew from it, and not been undone.
     pub fn has_landed(&self, tree: &Tree) -> Result<bool> {
         step("read what has landed", || {
-            for done in self.ledger()?.landings {
+            for done in self.ledger()?.whole() {
                 for link in self.store.chain(done.tree) {
                     if Some(link?.0) == tree.0 {
                         return Ok(true);
@@ -146,13 +149,13 @@ impl Workspace {
         let mut report = self.report(&outcome);
         let state = self.store.state(tree)?;
         let mut git = Vec::new();
-        if state.used_git {
-            report.notes.extend(notes::discarded_edits(self, &outcome.delta));
-            if how.git {
-                git = self.git_moves(&state, &mut report.notes);
-            }
+        report.notes.extend(notes::discarded_edits(self, &outcome.delta, state.used_git));
+        report.notes.extend(notes::deleted_ignored(&self.project, &outcome.delta));
+        let is_retry = ledger.landings.iter().any(|done| done.tree == tree);
+        if state.used_git && how.git && !is_retry {
+            git = self.git_moves(&state, &mut report.notes);
         }
-        if outcome.delta.is_empty() && git.is_empty() {
+        if outcome.delta.is_empty() && git.is_empty() && !is_retry {
             return Ok(Landed::Done(report));
         }
         files.save_for_undo(&mut outcome.delta)?;
@@ -203,19 +206,23 @@ impl Workspace {
     /// Merges the tree onto the user's files, without writing to them.
     fn plan(&self, tree: Tree, ledger: &Ledger) -> io::Result<(Outcome, UsersFiles<'_>)> {
         let state = self.store.state(tree)?;
-        let landed = self.store.state(self.landed_part(tree, ledger)?)?;
+        let done = self.landed_part(tree, ledger)?;
+        let landed = self.store.state(done.map(|done| done.tree).unwrap_or_default())?;
+        let left_out: HashSet<_> = done.iter().flat_map(|done| &done.report.left_out).collect();
         let mut merger = Merger::new(&self.store, UsersFiles::new(self));
         for (path, entry) in state.files.iter().filter(|(_, entry)| entry.kind != Kind::Git) {
             // A tree that has caught up already knows what the project holds.
-            let earlier = landed.files.get(path).filter(|earlier| earlier.before == entry.before);
+            let earlier = landed.files.get(path).filter(|earlier| {
+                earlier.before == entry.before && !left_out.contains(&self.project.shown(path))
+            });
             let before = earlier.map_or(&entry.before, |earlier| &earlier.after).clone();
             merger.add(path, &Entry { before, ..entry.clone() })?;
         }
         merger.finish()
     }
 
-    /// The last tree that has landed and that `tree` grew from. Only the difference is left to land.
-    fn landed_part(&self, tree: Tree, ledger: &Ledger) -> io::Result<Tree> {
+    /// The last landing of a tree that `tree` grew from. Only the difference is left to land.
+    fn landed_part<'a>(&self, tree: Tree, ledger: &'a Ledger) -> io::Result<Option<&'a Done>> {
         let mut ancestors = HashSet::new();
         let mut pending = Vec::from_iter(tree.0.filter(|_| !ledger.landings.is_empty()));
         while let Some(id) = pending.pop() {
@@ -224,21 +231,20 @@ impl Workspace {
                 pending.extend(record.parent.0.into_iter().chain(record.includes));
             }
         }
-        let mut landed = ledger.landings.iter().rev().map(|done| done.tree);
-        Ok(landed.find(|it| it.0.is_some_and(|id| ancestors.contains(&id))).unwrap_or_default())
+        Ok(ledger.landings.iter().rfind(|it| it.tree.0.is_some_and(|id| ancestors.contains(&id))))
     }
 
     fn report(&self, Outcome { delta, merged, conflicts }: &Outcome) -> Report {
         let files =
             delta.iter().filter(|(_, entry)| entry.before.is_leaf() || entry.after.is_leaf());
-        let (marked, unmarked): (Vec<_>, Vec<_>) =
+        let (marked, left_out): (Vec<_>, Vec<_>) =
             conflicts.iter().partition(|it| delta.contains_key(*it));
-        let note = |path| format!("{path} conflicts and cannot hold markers, so yours stays.");
         Report {
             paths: self.shown(files.map(|(path, _)| path)),
             merged: self.shown(merged),
             marked: self.shown(marked),
-            notes: self.shown(unmarked).into_iter().map(note).collect(),
+            left_out: self.shown(left_out),
+            notes: Vec::new(),
         }
     }
 }

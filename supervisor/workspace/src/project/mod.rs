@@ -208,7 +208,7 @@ impl Repository {
         path.strip_prefix(&self.top).is_ok_and(|inner| git::holds_refs(relative(inner, &self.own)))
     }
 
-    fn find(root: &Path) -> Option<Self> {
+    pub(crate) fn find(root: &Path) -> Option<Self> {
         let dot_git = root.join(".git");
         let own = if fs::metadata(&dot_git).ok()?.is_file() {
             let pointer = read_small(File::open(&dot_git));

@@ -198,7 +198,7 @@ fn with_markers_text_is_marked_and_the_users_binary_stays() {
     else {
         panic!()
     };
-    assert_eq!((report.marked, report.notes.len()), (vec!["text".to_owned()], 1));
+    assert_eq!((report.marked, report.left_out.len()), (vec!["text".to_owned()], 1));
     assert_eq!(
         rig.sh("cat binary new; tr -d '<=>|' < text | xargs"),
         "mine\nours mine original 1 run theirs\n"

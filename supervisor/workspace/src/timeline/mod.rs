@@ -3,6 +3,7 @@
 //! The log holds the newest state in full, and for each snapshot how it differs from the one
 //! before. So only what changed is copied, and any earlier state is the newest one, run backwards.
 
+mod spares;
 mod walk;
 
 use std::collections::HashSet;
@@ -13,9 +14,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::spares::Spares;
 use self::walk::Files;
 use crate::disk::{self, Outlast};
 use crate::error::{At, Error, Result, if_found, step};
+use crate::folder::Meta;
 use crate::landing::Landed;
 use crate::node::{Delta, Node, compose};
 use crate::store::Store;
@@ -36,6 +39,8 @@ struct Log {
     /// The number of the newest snapshot. None is used twice.
     count: u64,
     files: Files,
+    #[serde(default)]
+    spares: Spares,
     steps: Vec<(Snapshot, Delta)>,
 }
 
@@ -76,8 +81,11 @@ impl Timeline {
 
     pub fn take(&mut self, label: &str) -> Result<Snapshot> {
         step("take a snapshot", || {
-            let delta = self.log.files.catch_up(&self.workspace)?;
-            self.add(label, delta)
+            let (delta, set_aside) = self.catch_up()?;
+            let outdated = self.log.spares.renew(&self.workspace, set_aside)?;
+            let snapshot = self.add(label, delta)?;
+            outdated.nodes().try_for_each(|node| self.workspace.store.drop_new(node))?;
+            Ok(snapshot)
         })
     }
 
@@ -96,11 +104,17 @@ impl Timeline {
 
     /// All that has changed since a snapshot, of which another is taken if that is anything.
     pub(crate) fn changes_since(&mut self, number: u64) -> io::Result<Delta> {
-        let delta = self.log.files.catch_up(&self.workspace)?;
+        let (delta, _) = self.catch_up()?;
         if !delta.is_empty() {
             self.add(&format!("after the turn that followed {number}"), delta)?;
         }
         Ok(self.since(number).unwrap_or_default())
+    }
+
+    fn catch_up(&mut self) -> io::Result<(Delta, Vec<(PathBuf, Meta)>)> {
+        let (mut delta, set_aside) = self.log.files.catch_up(&self.workspace)?;
+        delta.append(&mut self.log.spares.deletions(&self.workspace.project));
+        Ok((delta, set_aside))
     }
 
     fn since(&self, number: u64) -> Option<Delta> {
@@ -141,7 +155,10 @@ impl Timeline {
     fn sweep(&self) -> io::Result<()> {
         let entries = self.log.steps.iter().flat_map(|(_, delta)| delta.values());
         let nodes = entries.flat_map(|entry| [&entry.before, &entry.after]);
-        let blobs = nodes.chain(self.log.files.nodes()).filter_map(Node::blob);
+        let blobs = nodes
+            .chain(self.log.files.nodes())
+            .chain(self.log.spares.nodes())
+            .filter_map(Node::blob);
         self.workspace.store.keep_only(&blobs.map(|blob| blob.id).collect::<HashSet<_>>())
     }
 

@@ -4,8 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
-use std::mem::take;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -49,6 +48,7 @@ struct Walk<'a> {
     /// Of all that was seen before, under any name.
     signatures: OnceLock<HashSet<Signature>>,
     room: AtomicU64,
+    set_aside: Mutex<Vec<(PathBuf, Meta)>>,
 }
 
 impl Files {
@@ -56,15 +56,20 @@ impl Files {
         self.seen.values().map(|Seen(node, ..)| node)
     }
 
-    pub(super) fn catch_up(&mut self, workspace: &Workspace) -> io::Result<Delta> {
+    /// Also returns the files and folders that it does not cover.
+    pub(super) fn catch_up(
+        &mut self,
+        workspace: &Workspace,
+    ) -> io::Result<(Delta, Vec<(PathBuf, Meta)>)> {
         let (project, settled) = (&workspace.project, Some(Time(Time::now().0 - FRESH)));
         let used: u64 = self.nodes().filter_map(Node::blob).map(|blob| blob.size).sum();
         self.seen.values_mut().for_each(|Seen(.., is_same)| *is_same = false.into());
-        let (seen, delta, signatures) = Default::default();
+        let (seen, delta, signatures, set_aside) = Default::default();
         let room = ROOM.saturating_sub(used).into();
-        let walk = Walk { workspace, old: self, seen, delta, signatures, room };
+        let walk = Walk { workspace, old: self, seen, delta, signatures, room, set_aside };
         walk.folder(&project.prefix, &project.descend(&project.prefix)?, false)?;
-        let (seen, mut delta) = (take(&mut *walk.seen.lock()), take(&mut *walk.delta.lock()));
+        let (seen, mut delta) = (walk.seen.into_inner(), walk.delta.into_inner());
+        let set_aside = walk.set_aside.into_inner();
         for (path, Seen(node, ..)) in self.seen.extract_if(|_, it| !it.2.load(Relaxed)) {
             // One that is still there has only come to be ignored.
             if !seen.contains_key(&path) && matches!(project.stat(&path), Ok(None)) {
@@ -73,13 +78,13 @@ impl Files {
         }
         self.seen.extend(seen);
         self.settled = settled;
-        Ok(delta)
+        Ok((delta, set_aside))
     }
 }
 
 impl Walk<'_> {
-    /// In a folder that is `set_aside`, only what git tracks counts.
-    fn folder(&self, dir: &Path, folder: &Folder, set_aside: bool) -> io::Result<()> {
+    /// In a folder that `is_set_aside`, only what git tracks counts.
+    fn folder(&self, dir: &Path, folder: &Folder, is_set_aside: bool) -> io::Result<()> {
         let project = &self.workspace.project;
         let names = folder.names().unwrap_or_default();
         parallel::each(names.iter().filter(|name| *name != ".git"), |name| {
@@ -94,11 +99,15 @@ impl Walk<'_> {
                 is_same.store(true, Relaxed);
                 return Ok(());
             }
-            let set_aside = set_aside
+            let set_aside = is_set_aside
                 || project.ignores(&path, meta.is_dir())
                 || is_within_secret(&path)
                 || (meta.is_dir() && project.is_cache(&path));
-            if (set_aside && !project.tracks(&path)) || project.in_git(&path).is_some() {
+            if project.in_git(&path).is_some() {
+                return Ok(());
+            }
+            if set_aside && !project.tracks(&path) {
+                self.set_aside.lock().push((path, meta));
                 return Ok(());
             }
             self.visit(&path, folder, name, &meta)?;
@@ -142,21 +151,33 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// A FIFO or a socket counts as nothing.
     fn keep(&self, folder: &Folder, name: &Path, meta: &Meta) -> io::Result<Node> {
-        let unsaved = Node::Unsaved { size: meta.size, modified: meta.modified };
         let take_room = || self.room.try_update(Relaxed, Relaxed, |it| it.checked_sub(meta.size));
         if meta.kind == FileType::RegularFile && (meta.size > LARGEST_COPY || take_room().is_err())
         {
-            return Ok(unsaved);
+            return Ok(unsaved(meta));
         }
-        match self.workspace.store.keep(folder, name, meta, Keep::Copy) {
-            Ok(Node::Unknown) => Ok(Node::Absent),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Node::Absent),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(unsaved),
-            kept => kept,
-        }
+        copy_or_recognise(self.workspace, folder, name, meta)
     }
+}
+
+/// A FIFO or a socket counts as nothing.
+pub(super) fn copy_or_recognise(
+    workspace: &Workspace,
+    folder: &Folder,
+    path: &Path,
+    meta: &Meta,
+) -> io::Result<Node> {
+    match workspace.store.keep(folder, path, meta, Keep::Copy) {
+        Ok(Node::Unknown) => Ok(Node::Absent),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Node::Absent),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(unsaved(meta)),
+        kept => kept,
+    }
+}
+
+pub(super) fn unsaved(meta: &Meta) -> Node {
+    Node::Unsaved { size: meta.size, modified: meta.modified }
 }
 
 fn change(before: Node, after: Node) -> Entry {

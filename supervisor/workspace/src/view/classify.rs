@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rustix::fs::FileType;
+
 use super::stack::{Found, Stack};
 use crate::folder::Folder;
 use crate::git;
@@ -37,6 +39,8 @@ pub(super) struct Subject<'a> {
     pub before: &'a Found,
     /// The folder that the view has there, if it has one.
     pub folder: Option<&'a Folder>,
+    /// The view has nothing there.
+    pub is_gone: bool,
 }
 
 pub(super) struct Rules<'a> {
@@ -66,6 +70,10 @@ impl Rules<'_> {
         let Some(writes) = self.writes else { return Fate::Kept(Kind::Change) };
         if project.prefix.starts_with(path) && subject.folder.is_some() {
             return Fate::PartlyBehind;
+        }
+        if self.is_removed_pointer(subject) {
+            // It lands, but no patch or commit can hold such a name.
+            return Fate::Kept(Kind::Ignored { depth });
         }
         if !path.starts_with(&project.prefix)
             || *path == project.prefix
@@ -158,6 +166,15 @@ impl Rules<'_> {
             || (subject.before.is_dir() && CACHE_MARKS.iter().any(was_marked))
             || (may_be_marked && CACHE_MARKS.iter().any(is_marked));
         looks_so && (zone.ignored.is_some() || !self.is_known(subject))
+    }
+
+    /// Whether it was the `.git` file of a submodule, which holds nothing but a path.
+    fn is_removed_pointer(&self, &Subject { path, before, is_gone, .. }: &Subject<'_>) -> bool {
+        let prefix = &self.stack.project.prefix;
+        is_gone
+            && path.ends_with(".git")
+            && matches!(before, Found::Project(meta) if meta.kind == FileType::RegularFile)
+            && path.parent().is_some_and(|it| it.starts_with(prefix) && it != prefix)
     }
 
     /// Git would run what a nested repository's config says, and a bare one needs no special name.

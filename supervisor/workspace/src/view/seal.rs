@@ -141,7 +141,8 @@ impl Sealer<'_> {
             _ => None,
         };
         let before = self.stack.find(path)?;
-        let subject = Subject { path, before: &before, folder: folder.as_ref() };
+        let subject =
+            Subject { path, before: &before, folder: folder.as_ref(), is_gone: written.is_none() };
         let fate = self.rules.fate(&subject, &mut place.zone);
         match fate {
             Fate::Dropped => return Ok(()),
