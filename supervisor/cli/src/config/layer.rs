@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use ganger_protocol::config::Tables;
+use ganger_protocol::keys::distinct;
 use ganger_protocol::settings::{SettingError, Settings, canonical};
 use ganger_protocol::value::{Schema, Shape};
 use serde_json::{Map, Value};
@@ -22,15 +23,8 @@ impl Layer {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             format!("line {}: {}", before.split('\n').count(), error.message())
         })?;
-        let (mut settings, mut tables) = (Settings::default(), Map::new());
-        for (key, value) in keys {
-            if TABLES.contains(&canonical(&key).as_str()) {
-                tables.insert(canonical(&key), with_canonical_fields(value));
-            } else {
-                settings.set(&key, &value, &TABLES).map_err(|error| error.to_string())?;
-            }
-        }
-        let tables = serde_path_to_error::deserialize(Value::from(tables));
+        let (settings, tables) = settings_and_tables(keys).map_err(|error| error.to_string())?;
+        let tables = serde_path_to_error::deserialize(tables);
         Ok(Self { settings, tables: tables.map_err(|error| error.to_string())? })
     }
 
@@ -64,14 +58,28 @@ impl Layer {
     }
 }
 
+fn settings_and_tables(keys: Map<String, Value>) -> Result<(Settings, Value), SettingError> {
+    distinct(keys.keys())?;
+    let (mut settings, mut tables) = (Settings::default(), Map::new());
+    for (key, value) in keys {
+        if TABLES.contains(&canonical(&key).as_str()) {
+            tables.insert(canonical(&key), with_canonical_fields(value)?);
+        } else {
+            settings.set(&key, &value, &TABLES)?;
+        }
+    }
+    Ok((settings, tables.into()))
+}
+
 /// The fields of each entry match as keys do. The entries' names are the user's own.
-fn with_canonical_fields(mut table: Value) -> Value {
+fn with_canonical_fields(mut table: Value) -> Result<Value, SettingError> {
     let entries = table.as_object_mut().into_iter().flat_map(Map::values_mut);
     for entry in entries.filter_map(Value::as_object_mut) {
+        distinct(entry.keys())?;
         let fields = std::mem::take(entry).into_iter();
         *entry = fields.map(|(field, value)| (canonical(&field), value)).collect();
     }
-    table
+    Ok(table)
 }
 
 /// Refuses a variable that is all but a setting's, since the setting would be lost in silence.
@@ -143,6 +151,8 @@ mod tests {
     fn a_fault_in_a_config_file_is_named() {
         for (text, named) in [
             ("jobs = 2\nmodel = openai/m", "line 2: "),
+            ("max-turns = 1\nmax_turns = 2", "`max-turns` is given twice"),
+            ("[hooks.a]\nbefore-tool = 'x'\nBefore_Tool = 'y'", "`before-tool` is given twice"),
             ("[worker.mine]", "`worker` must be"),
             ("[price.m]", "did you mean `prices`?"),
             ("[workers.mine]\ncommand = 3", "workers.mine.command: "),
