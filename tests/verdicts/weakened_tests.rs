@@ -248,8 +248,8 @@ fn a_test_that_was_gutted_while_it_passed_does_not_cover_for_a_later_task() {
 }
 
 #[test]
-fn the_program_that_the_check_runs_is_guarded_whatever_its_name() {
-    for (check, script) in [("./script/test", "script/test"), ("timeout 600 sh -e gate", "gate")] {
+fn a_script_that_the_check_runs_is_guarded_if_its_name_says_that_it_tests() {
+    for (check, script) in [("./script/test", "script/test"), ("sh ./runtests", "runtests")] {
         let project = shop();
         project.write(script, "#!/bin/sh\nsh tests/price.sh\n");
         project.sh(&format!("chmod +x {script}"));
@@ -261,12 +261,11 @@ fn the_program_that_the_check_runs_is_guarded_whatever_its_name() {
 }
 
 #[test]
-fn a_program_whose_output_the_check_examines_may_be_mended() {
+fn any_other_program_that_the_check_runs_may_be_mended() {
     let project = project!();
-    project.commit(&[("price.sh", "echo 4\n")]);
+    project.commit(&[("app.sh", "exit 1\n")]);
 
-    let flags = ["--check", "sh price.sh | grep -x 5"];
-    unreviewed(&project, "echo 'echo 5' > price.sh", &flags).ended("verified");
+    unreviewed(&project, "echo 'echo 5' > app.sh", &["--check", "sh app.sh"]).ended("verified");
 }
 
 #[test]

@@ -1,11 +1,7 @@
 //! How projects are usually tested and installed.
 
-mod programs;
-
 use std::fs;
 use std::path::Path;
-
-pub use self::programs::Programs;
 
 const TESTS: &[&str] = &[
     "**/{test,tests,spec,specs,__tests__,__snapshots__,testdata}/**",
@@ -60,7 +56,11 @@ pub fn tests(check: &str) -> Vec<String> {
 /// The scripts that `check` runs, if their names say that they do the checking. Any other file
 /// that it names may well be the program under test.
 fn scripts(check: &str) -> impl Iterator<Item = String> {
-    const TELLING: &[&str] = &["ci", "check", "checks", "lint", "smoke", "validate", "verify"];
+    #[rustfmt::skip]
+    const TELLING: &[&str] = &[
+        "ci", "check", "checks", "e2e", "lint", "runtest", "runtests", "smoke", "spec", "test",
+        "tests", "validate", "verify",
+    ];
     const SCRIPTS: &[&str] = &["sh", "bash", "py", "js", "mjs", "ts", "rb", "pl"];
     let words = check.split(|c: char| !(c.is_alphanumeric() || "-_./".contains(c)));
     let is_script = |word: &&str| match Path::new(word).extension() {

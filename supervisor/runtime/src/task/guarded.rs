@@ -4,14 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use ganger_context::conventions::{self, Programs};
+use ganger_context::conventions;
 use ganger_workspace::{Changed, Error, Globs, How, Summary};
 
 pub(super) struct Guarded {
     project: PathBuf,
     check: String,
     tests: Globs,
-    programs: Programs,
     runner_config: Globs,
     built: Globs,
 }
@@ -23,21 +22,16 @@ struct Link<'a> {
 }
 
 impl Guarded {
-    /// `tests` is the setting, which takes the place of the usual names and the check's programs.
+    /// `tests` is the setting, which takes the place of the usual names.
     pub(super) fn new(
         project: &Path,
         check: &str,
         tests: Option<&[String]>,
     ) -> Result<Self, Error> {
-        let (tests, programs) = match tests {
-            Some(globs) => (Globs::new(globs)?, Programs::default()),
-            None => (Globs::new(&conventions::tests(check))?, Programs::of(check, project)),
-        };
         Ok(Self {
             project: project.to_owned(),
             check: check.to_owned(),
-            tests,
-            programs,
+            tests: Globs::new(tests.unwrap_or(&conventions::tests(check)))?,
             runner_config: Globs::new(&conventions::runner_config(check))?,
             built: Globs::new(&[conventions::BUILD_FOLDERS])?,
         })
@@ -50,7 +44,8 @@ impl Guarded {
         let counts = |Changed { path, how }: &&Changed| match how {
             How::Added => self.steers(path),
             How::Modified | How::Deleted => {
-                self.is_test(path) || links.iter().any(|link| self.is_test_through(link, path))
+                self.tests.matches(path)
+                    || links.iter().any(|link| self.is_test_through(link, path))
             }
         };
         let is_source = |it: &&Changed| self.steers(&it.path) || !self.is_built(&it.path);
@@ -62,17 +57,12 @@ impl Guarded {
         self.runner_config.matches(path) || conventions::shadows_target(&self.check, path)
     }
 
-    fn is_test(&self, path: &str) -> bool {
-        self.tests.matches(path) || (self.programs.includes(path) && !self.is_binary(path))
-    }
-
     fn is_test_through(&self, link: &Link<'_>, path: &str) -> bool {
         let Ok(within) = Path::new(path).strip_prefix(&link.target) else { return false };
         let alias = PathBuf::from_iter(link.path.iter().chain(within));
-        let alias = alias.to_string_lossy();
         // A link from among the tests to a folder is how tests reach the code.
-        let leads_to_code = within.file_name().is_some() && self.tests.matches(link.path);
-        self.is_test(&alias) && (!leads_to_code || self.programs.includes(&alias))
+        let is_among_tests = self.tests.matches(link.path.with_file_name("any"));
+        self.tests.matches(alias) && !(is_among_tests && within.file_name().is_some())
     }
 
     fn follow<'a>(&self, path: &'a Path) -> Option<Link<'a>> {
