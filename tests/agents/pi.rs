@@ -27,7 +27,7 @@ fn its_work_lands_on_every_wire_and_it_never_holds_the_key() {
             run.ended("unverified").has(json!({"changed": [wire], "text": "Written."}));
             let request = model.last(Role::Worker);
             assert_eq!(request.key(), Some(KEY));
-            assert_contains!(request.results()[0], "apiKey");
+            assert_contains!(request.results()[0], r#""apiKey""#, r#""httpIdleTimeoutMs":0"#);
             assert_lacks!(request.text(), KEY, SECRET);
             assert!(!project.home.has(".pi"));
         }

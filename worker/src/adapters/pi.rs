@@ -29,7 +29,10 @@ impl Adapter for Pi {
             "retry": { "enabled": false, "provider": { "maxRetries": 0 } },
             "enableInstallTelemetry": false,
         });
-        setup.write("settings.json", setup.settings([ours]))?;
+        // The gateway times each call, and may first wait out a rate limit or a spent quota.
+        let patient = matches!(setup.agent.access, Access::Gateway(_));
+        let patient = patient.then(|| json!({ "httpIdleTimeoutMs": 0 }));
+        setup.write("settings.json", setup.settings([ours].into_iter().chain(patient)))?;
         command.env("PI_CODING_AGENT_DIR", setup.folder()).args([
             "--offline",
             "--mode",
