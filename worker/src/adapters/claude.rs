@@ -98,6 +98,11 @@ fn point_at(gateway: &Gateway, command: &mut Command) {
     }
     command.env("CLAUDE_CODE_MAX_CONTEXT_TOKENS", gateway.context_window.to_string());
     command.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", gateway.output_limit.to_string());
+    // The gateway times each call, and may first wait out a rate limit or a spent quota.
+    for limit in ["API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS"] {
+        command.env(limit, i32::MAX.to_string());
+    }
+    command.env("API_FORCE_IDLE_TIMEOUT", "0");
     command
         .env("CLAUDE_CODE_MAX_RETRIES", "0")
         .env("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1");
