@@ -105,6 +105,9 @@ impl Call {
         let event = loop {
             let next = timeout_at(self.deadline, self.events.next()).await;
             match next.unwrap_or_else(|_| Some(Err(body::silent(patience))))? {
+                // Only Anthropic's are JSON.
+                Ok(Sse { event: Some(name), .. })
+                    if name == "ping" && self.tab.request.wire != Wire::Messages => {}
                 Ok(Sse { event: name, data: Some(data), .. }) => break Event { name, data },
                 Ok(_) => {}
                 Err(fault) => {

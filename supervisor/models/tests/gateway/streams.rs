@@ -169,6 +169,13 @@ async fn keep_alives_put_off_the_timeout_but_not_for_ever() {
 }
 
 #[tokio::test]
+async fn a_ping_need_not_be_json() {
+    let ending = format!("data: {}\n\n", finish("stop"));
+    let pinged = raw(["event: ping\ndata: 2026-01-01 10:00:00\n\n", &ending]);
+    assert!(Rig::new("chat", [pinged]).turn().await.is_ok());
+}
+
+#[tokio::test]
 async fn a_server_that_does_not_stream_is_understood() {
     let whole = json!({"choices": [{"message": {"content": "Whole."}, "finish_reason": "stop"}]});
     assert_eq!(Rig::new("chat", [http_error(200, whole)]).turn().await.unwrap().text, "Whole.");
