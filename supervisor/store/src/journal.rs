@@ -57,6 +57,14 @@ impl Journal {
     }
 }
 
+impl Drop for Journal {
+    /// Closing is not enough: a child that another thread is starting has the file until its `exec`.
+    fn drop(&mut self) {
+        let unlock = libc::flock { l_type: libc::F_UNLCK as _, ..WHOLE_FILE };
+        fcntl(&self.file, FcntlArg::F_OFD_SETLK(&unlock)).ok();
+    }
+}
+
 /// Unlike `flock`, a lock of this kind can be asked about without being taken.
 const WHOLE_FILE: libc::flock =
     libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
@@ -212,6 +220,7 @@ mod tests {
         let first = Journal::claim(path.to_owned()).unwrap();
         assert!(is_claimed(&path));
         assert!(Journal::claim(path.to_owned()).unwrap().is_none());
+        let _as_a_child_has_it = first.as_ref().unwrap().file.try_clone().unwrap();
         drop(first);
         assert!(!is_claimed(&path));
     }
