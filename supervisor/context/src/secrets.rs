@@ -10,7 +10,7 @@ use regex::bytes::{Regex, RegexBuilder};
 const SHORTEST: usize = 8;
 
 /// Where a pattern has a group, only the group is secret. A branch without it passes over prose.
-static SHAPES: [Shape; 13] = [
+static SHAPES: [Shape; 14] = [
     Shape::new(
         "sk- k_live_ gho_ ghp_ ghs_ ghu_ ghr_ github_pat_ glpat- xox hf_ aiza",
         r"\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}",
@@ -28,12 +28,16 @@ static SHAPES: [Shape; 13] = [
     ),
     Shape::new("://", r"://[^\s/:@]*:([^\s/@]+)@"),
     Shape::new(
-        "key secret token passw passphrase _pass _pwd",
+        "key secret token",
         concat!(
-            r"(?:(?i:(?:api|access|secret|private)[_-]?key|secret|token|passw(?:or)?d|passphrase",
-            r#"|_pass|_pwd)|_KEY)["']?[ \t]*"#,
+            r#"(?:(?i:(?:api|access|secret|private)[_-]?key|secret|token)|_KEY)["']?[ \t]*"#,
             r#"(?::[ \t]*[A-Za-z][a-z-]*,? \b|[=:][ \t]*["']?([^\s"'&,;$<(]{6,}))"#,
         ),
+    ),
+    // Unlike a key, a password may well be a plain word.
+    Shape::new(
+        "passw passphrase _pass _pwd",
+        r#"(?i:passw(?:or)?d|passphrase|_pass|_pwd)["']?[ \t]*[=:][ \t]*["']?([^\s"'&,;$<(]{6,})"#,
     ),
     Shape::new("password", r"(?i:password is) +([A-Za-z]+\d{3}\S*)"),
     // In lower case most keys are a table's or a cache's, so the value must have a digit.
@@ -167,7 +171,10 @@ mod tests {
             let masked = text.replace('#', Secrets::MASK);
             assert_eq!(Secrets::default().mask(&text.replace('#', "decoy1234decoy")), masked);
         }
-        assert_eq!(Secrets::default().mask("password: decoyword\n"), "password: [masked]\n");
+        assert_eq!(
+            Secrets::default().mask("password: decoyword for it"),
+            "password: [masked] for it"
+        );
     }
 
     #[test]
