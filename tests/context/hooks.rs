@@ -102,9 +102,18 @@ fn with_hitl_on_and_nobody_there_only_reads_go_through() {
 }
 
 #[test]
+fn a_hook_that_only_logs_the_call_lets_it_through() {
+    let project = project!();
+    project.configure("[hooks.log]\nbefore-tool = 'echo \"saw $(cat)\"'");
+    let (run, _) = work(&project, PROMPT, &[], [write("a.txt", "")]);
+    run.ended("unverified").has(json!({"changed": ["a.txt"]}));
+}
+
+#[test]
 fn a_hook_that_means_to_deny_lets_nothing_through() {
     for (command, told) in [
         (r#"echo checking; echo '{"deny": "NO"}'"#, "its JSON alone"),
+        (r#"printf checking; echo '{"deny": "NO"}'"#, "its JSON alone"),
         (r#"printf '\357\273\277{"deny": "NO"}'"#, "says: NO"),
         ("echo NO; echo warning >&2; exit 1", "says: NO\nwarning"),
     ] {

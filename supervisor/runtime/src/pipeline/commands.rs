@@ -35,6 +35,11 @@ fn covers(rule: &str, tool: &str) -> bool {
     names(&rule.to_lowercase(), &tool.to_lowercase())
 }
 
+/// Other output is a log, which may have braces too.
+fn holds_a_ruling(out: &str) -> bool {
+    out.contains(r#""deny":"#) || out.lines().any(|line| line.trim_start().starts_with('{'))
+}
+
 impl Commands {
     /// A notice for each of its `tools` that is none of the `known` ones.
     pub(super) fn idle_rules(&self, known: &[&str]) -> impl Iterator<Item = String> {
@@ -67,7 +72,7 @@ impl Commands {
         let [out, errors] = printed.each_ref().map(|it| it.trim_start_matches('\u{FEFF}').trim());
         match (done.status.success(), format!("{out}\n{errors}").trim()) {
             // Picking a ruling out of other text could pick one that the hook only quotes.
-            (true, _) if out.contains('{') => serde_json::from_str(out).map_err(|error| {
+            (true, _) if holds_a_ruling(out) => serde_json::from_str(out).map_err(|error| {
                 let out = clip(out, MAX_REMARK);
                 fault(format!("it must print its JSON alone ({error}), and printed: {out}"))
             }),
