@@ -1,5 +1,7 @@
 //! What a server sent, and the text in it.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8};
 use htmd::HtmlToMarkdown;
 use htmd::element_handler::{Element, HandlerResult, Handlers};
@@ -27,26 +29,23 @@ pub struct Page {
 impl Page {
     /// The main part of HTML as Markdown, and other text as it is. This blocks.
     pub fn text(&self) -> Result<String, String> {
-        let text = self.decoded();
+        let (text, encoding, has_strays) = self.decoded();
         if text.contains('\0') || self.kind.starts_with("application/pdf") {
             return Err(format!("it is not text, but {}", self.kind));
         }
-        if !self.kind.contains("html") {
-            return Ok(text);
-        }
-        let tree = converter().html_to_tree(&text).map_err(|error| error.to_string())?;
-        let root = tree.root();
-        let title = root.find(|node| node.tag_name() == Some("title"));
-        let title = title.map(|title| format!("{}\n\n", words(&title)));
-        let main = main_part(&root).unwrap_or(root);
-        let markdown = converter().convert(main.clone()).unwrap_or_else(|_| bare_text(&main));
-        Ok(title.unwrap_or_default() + markdown.trim())
+        let text = if self.kind.contains("html") { markdown(&text)? } else { text.into() };
+        Ok(match has_strays {
+            true => {
+                format!("[\u{FFFD} stands for bytes that are not {}.]\n{text}", encoding.name())
+            }
+            false => text,
+        })
     }
 
     /// The header names the encoding, or else in HTML a `meta` tag near the start does.
-    pub(super) fn decoded(&self) -> String {
+    pub(super) fn decoded(&self) -> (Cow<'_, str>, &'static Encoding, bool) {
         let encoding = charset(&self.kind).or_else(|| self.charset_in_meta()).unwrap_or(UTF_8);
-        encoding.decode(&self.body).0.into_owned()
+        encoding.decode(&self.body)
     }
 
     fn charset_in_meta(&self) -> Option<&'static Encoding> {
@@ -60,6 +59,16 @@ impl Page {
         // A tag that could be read as ASCII is wrong if it says UTF-16.
         named(&tree.root().find(|node| named(node).is_some())?).map(Encoding::output_encoding)
     }
+}
+
+fn markdown(html: &str) -> Result<String, String> {
+    let tree = converter().html_to_tree(html).map_err(|error| error.to_string())?;
+    let root = tree.root();
+    let title = root.find(|node| node.tag_name() == Some("title"));
+    let title = title.map(|title| format!("{}\n\n", words(&title)));
+    let main = main_part(&root).unwrap_or(root);
+    let markdown = converter().convert(main.clone()).unwrap_or_else(|_| bare_text(&main));
+    Ok(title.unwrap_or_default() + markdown.trim())
 }
 
 /// `None` if there are several to choose from.

@@ -72,7 +72,14 @@ impl Engine {
             .map_err(|_| failed("the search engine did not answer in JSON"))?;
         let hits = answer.pointer(list).and_then(Value::as_array).into_iter().flatten();
         let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
-        Ok(hits.map(|hit| ["title", "url", snippet].map(|name| text(&hit[name]))).collect())
+        let hits = hits.map(|hit| ["title", "url", snippet].map(|name| text(&hit[name])));
+        // SearXNG answers with an empty list even if all that it asked has failed.
+        match (Vec::from_iter(hits), &answer["unresponsive_engines"]) {
+            (hits, silent) if hits.is_empty() && silent.get(0).is_some() => {
+                Err(failed(format!("nothing was found, but some engines did not answer: {silent}")))
+            }
+            (hits, _) => Ok(hits),
+        }
     }
 }
 
@@ -92,7 +99,7 @@ impl Web {
 }
 
 fn duckduckgo_hits(page: &Page) -> Result<Vec<Hit>, WebError> {
-    let tree = converter().html_to_tree(&page.decoded()).map_err(failed)?;
+    let tree = converter().html_to_tree(&page.decoded().0).map_err(failed)?;
     let root = tree.root();
     let first = root.find(|node| has_class(node, "result"));
     if first.is_none() && root.find(|node| has_class(node, "no-results")).is_none() {

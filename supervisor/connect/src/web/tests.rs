@@ -110,6 +110,22 @@ fn a_page_loses_nothing_to_a_false_charset_a_hidden_part_or_a_table() {
     }
 }
 
+#[test]
+fn bytes_that_cannot_be_decoded_are_pointed_out() {
+    let url = "http://site.test".parse().unwrap();
+    let text = Page { url, kind: "text/html".into(), body: b"caf\xE9".into() }.text().unwrap();
+    assert_eq!(text, "[\u{FFFD} stands for bytes that are not UTF-8.]\ncaf\u{FFFD}");
+}
+
+#[tokio::test]
+async fn a_search_whose_engines_failed_is_not_taken_for_an_empty_one() {
+    let answer = r#"{"results":[],"unresponsive_engines":[["far","CAPTCHA"]]}"#;
+    let (port, _) = server(HTML, answer).await;
+    let engine = Engine::named(Some(&format!("http://site.test:{port}")), |_| None).unwrap();
+    let fault = site(port).search(&engine, "tea").await.unwrap_err();
+    assert!(fault.to_string().contains("CAPTCHA"), "{fault}");
+}
+
 #[tokio::test]
 async fn each_engine_is_asked_and_read_in_its_own_way() {
     let duckduckgo = "<div class='result result--ad'><a class=result__a href=/ad>Ad</a></div>\
