@@ -66,6 +66,24 @@ fn each_language_is_outlined_and_indexed_however_its_files_were_saved() {
 }
 
 #[test]
+fn members_of_enums_and_objects_are_definitions_and_a_macro_is_a_use() {
+    let project = project!();
+    project.commit(&[
+        ("a.rs", "enum Shop { Pay(u8) }"),
+        ("a.js", "const shop = {\n  pay() {},\n};\nshop = { pay: () => 1 };\nb = { pay: 1 };"),
+        ("A.java", "enum Shop { PAY }\ninterface B { int PAY = 1; }"),
+        ("a.c", "#define A(x) \\\n  repay(x); \\\n  pay(x)\n"),
+    ]);
+
+    let [defined, used] = results(&project, [search("symbol", "pay"), search("references", "pay")]);
+
+    assert_contains!(output(&defined), "a.rs:1:", "a.js:2:", "a.js:4:", "A.java:1:", "A.java:2:");
+    assert_lacks!(output(&defined), "a.js:5:");
+    assert_contains!(output(&used), "a.c:3:");
+    assert_lacks!(output(&used), "a.c:1:", "a.c:2:");
+}
+
+#[test]
 fn a_broken_file_gives_what_it_can_and_another_kind_is_refused() {
     let project = project!();
     project.write("half.py", b"def whole():\n    return '\xff'\n\ndef half(:\n");

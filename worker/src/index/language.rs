@@ -29,6 +29,8 @@ pub(super) enum Role {
     ScopeWithBody,
     /// An item if it declares a function, or assigns one.
     ItemIfFunction,
+    /// A scope if its value is an object or a class, and otherwise an item.
+    ScopeIfObject,
     /// It holds no definition, and may be large.
     Skipped,
 }
@@ -74,10 +76,10 @@ impl Language {
             (_, "parameters" | "parameter_list" | "initializer_list") => Role::Skipped,
 
             (Rust, "mod_item") => Role::ScopeWithBody,
-            (Rust, "trait_item") => Role::Scope,
+            (Rust, "trait_item" | "enum_item") => Role::Scope,
             (Rust, "impl_item") => Role::Extension,
             (Rust, "function_item" | "function_signature_item" | "macro_definition") => Role::Item,
-            (Rust, "struct_item" | "enum_item" | "union_item" | "type_item") => Role::Item,
+            (Rust, "struct_item" | "enum_variant" | "union_item" | "type_item") => Role::Item,
             (Rust, "const_item" | "static_item") => Role::Item,
             (Rust, "token_tree" | "use_declaration" | "attribute_item") => Role::Skipped,
 
@@ -89,9 +91,12 @@ impl Language {
                 "interface_declaration" | "internal_module" => Role::Scope,
                 "function_declaration" | "generator_function_declaration" => Role::Item,
                 "method_definition" | "method_signature" | "function_signature" => Role::Item,
-                "abstract_method_signature" | "variable_declarator" => Role::Item,
+                "variable_declarator" => Role::ScopeIfObject,
                 "type_alias_declaration" | "enum_declaration" => Role::Item,
-                "assignment_expression" | "public_field_definition" => Role::ItemIfFunction,
+                "abstract_method_signature" => Role::Item,
+                "assignment_expression" | "public_field_definition" | "pair" => {
+                    Role::ItemIfFunction
+                }
                 _ => return None,
             },
 
@@ -103,6 +108,7 @@ impl Language {
             (Java, "enum_declaration" | "record_declaration") => Role::Scope,
             (Java, "method_declaration" | "constructor_declaration") => Role::Item,
             (Java, "annotation_type_declaration" | "field_declaration") => Role::Item,
+            (Java, "enum_constant" | "constant_declaration") => Role::Item,
 
             (C | Cpp, "namespace_definition" | "type_definition") => Role::Scope,
             (C | Cpp, "struct_specifier" | "class_specifier") => Role::ScopeWithBody,

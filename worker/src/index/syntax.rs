@@ -12,7 +12,7 @@ use super::language::{Language, Role};
 /// Recovering from errors can take a parser far longer than the size of a file suggests.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// The fields that lead from a definition towards its name, in order of preference.
-const WAY_TO_NAME: [&str; 5] = ["name", "declarator", "left", "property", "type"];
+const WAY_TO_NAME: [&str; 6] = ["name", "declarator", "left", "property", "key", "type"];
 
 /// A definition. Lines count from 1.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,8 +73,13 @@ impl<'a> Syntax<'a> {
                     None => role = None,
                 }
             }
-            let is_open =
-                matches!(role, None | Some(Role::Scope | Role::ScopeWithBody | Role::Extension));
+            let is_open = match role {
+                None | Some(Role::Scope | Role::ScopeWithBody | Role::Extension) => true,
+                Some(Role::Item | Role::ItemIfFunction | Role::Skipped) => false,
+                Some(Role::ScopeIfObject) => node
+                    .child_by_field_name("value")
+                    .is_some_and(|value| matches!(value.kind(), "object" | "class")),
+            };
             if is_open && cursor.goto_first_child() {
                 continue;
             }
@@ -88,11 +93,19 @@ impl<'a> Syntax<'a> {
 
     /// The lines on which `name` is a whole name: not part of one, of a comment or of a string.
     pub(crate) fn uses(&self, name: &str) -> Vec<u32> {
+        let is_in_a_name = |at: usize| {
+            self.text.get(at).is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_')
+        };
         let line = |start: usize| {
             let range = start..start + name.len();
             let node = self.tree.root_node().descendant_for_byte_range(range.start, range.end)?;
-            (node.byte_range() == range && node.kind().contains("identifier"))
-                .then(|| node.start_position().row as u32 + 1)
+            let is_use = match node.kind() {
+                // The body of a C macro is not parsed.
+                "preproc_arg" => ![start - 1, range.end].into_iter().any(is_in_a_name),
+                kind => kind.contains("identifier") && node.byte_range() == range,
+            };
+            let breaks = || memchr::memchr_iter(b'\n', &self.text[node.start_byte()..start]);
+            is_use.then(|| (node.start_position().row + breaks().count()) as u32 + 1)
         };
         let mut lines: Vec<_> =
             memchr::memmem::find_iter(self.text, name).filter_map(line).collect();
@@ -118,7 +131,9 @@ impl<'a> Syntax<'a> {
 
     fn applies(&self, role: Role, node: Node) -> bool {
         match role {
-            Role::Item | Role::Scope | Role::Extension | Role::Skipped => true,
+            Role::Item | Role::Scope | Role::ScopeIfObject | Role::Extension | Role::Skipped => {
+                true
+            }
             Role::ScopeWithBody => node.child_by_field_name("body").is_some(),
             Role::ItemIfFunction => {
                 let values = ["right", "value"].map(|field| node.child_by_field_name(field));
