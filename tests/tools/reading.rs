@@ -128,8 +128,9 @@ fn the_end_of_a_very_long_file_can_be_read_and_edited() {
 #[test]
 fn an_empty_search_says_that_it_skipped_ignored_files_and_naming_them_finds_them() {
     let project = project!();
-    project.commit(&[("lib/deep/a.py", "needle\n"), ("b.gen", "")]);
     project.commit(&[(".gitignore", "lib/**\n*.gen\n")]);
+    project.write("lib/deep/a.py", "needle\n");
+    project.write("b.gen", "");
     let by_name = call("search_code", json!({"query": "needle", "mode": "text"}));
     let blind = grep(json!({"pattern": "needle"})).and(glob("*.py")).and(by_name);
     let named = grep(json!({"pattern": "needle", "path": "lib"})).and(glob("b.gen"));
@@ -140,6 +141,33 @@ fn an_empty_search_says_that_it_skipped_ignored_files_and_naming_them_finds_them
         assert_contains!(output(result), "git ignores were skipped");
     }
     assert_eq!([output(&folder), output(&file)], ["lib/deep/a.py:1:needle\n", "b.gen\n"]);
+}
+
+#[test]
+fn a_committed_file_is_searched_once_whatever_the_ignore_rules_say() {
+    for project in each_tier!() {
+        project.commit(&[("a.py", "needle\n"), ("lib/b.py", "needle\n"), ("lib/gone.py", "")]);
+        project.commit(&[(".gitignore", "lib/\n")]);
+        project.sh("rm lib/gone.py; echo needle > lib/made.txt");
+        let uses = call("search_code", json!({"query": "needle", "mode": "references"}));
+        let named = grep(json!({"pattern": "needle", "path": "lib"}));
+        let steps = [grep(json!({"pattern": "needle"})), glob("*.py"), uses, named];
+
+        let [lines, files, uses, named] = results(&project, steps);
+
+        assert_eq!(output(&lines), "a.py:1:needle\nlib/b.py:1:needle\n");
+        assert_eq!(output(&files), "a.py\nlib/b.py\n");
+        assert_contains!(output(&uses), "lib/b.py:1");
+        assert_eq!(output(&named), "lib/b.py:1:needle\nlib/made.txt:1:needle\n");
+    }
+}
+
+#[test]
+fn a_list_of_globs_is_refused_with_the_way_to_write_it() {
+    let search = |glob| grep(json!({"pattern": "project", "glob": glob}));
+    let [list, braces] = results(&project!(), ["*.md,*.go", "{*.md,*.go}"].map(search));
+    assert_contains!(failure(&list), "braces");
+    assert_contains!(output(&braces), "README.md:1:");
 }
 
 #[test]

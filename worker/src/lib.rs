@@ -11,6 +11,7 @@ mod link;
 mod native;
 mod process;
 mod tools;
+mod tracked;
 mod walk;
 
 use std::env::current_dir;

@@ -1,6 +1,7 @@
 //! Visiting the project's files in parallel, and gathering what is found in a stable order.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,11 +12,15 @@ use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
+use crate::tools::{Failure, fail};
+use crate::tracked::Roll;
+
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BYTES: usize = 20_000;
 
 /// Follows the words that a search found nothing.
-pub(crate) const SKIPPED: &str = "Files that git ignores were skipped, even committed ones. grep_code searches a path that you name.";
+pub(crate) const SKIPPED: &str =
+    "Files that git ignores were skipped. grep_code searches a path that you name.";
 
 /// As in `.gitignore`: one with no slash matches at any depth, and `!` leaves out what follows it.
 pub(crate) struct Glob {
@@ -24,7 +29,10 @@ pub(crate) struct Glob {
 }
 
 impl Glob {
-    pub(crate) fn new(written: &str) -> Result<Self, globset::Error> {
+    pub(crate) fn new(written: &str) -> Result<Self, Failure> {
+        if written.contains(',') && written.contains('*') && !written.contains('{') {
+            return fail("Several globs go in braces, with no spaces: {*.py,*.go}");
+        }
         let negation = written.strip_prefix('!').map(|rest| rest.trim_end_matches('/'));
         let pattern = negation.unwrap_or(written);
         let depth = if pattern.contains('/') { "" } else { "**/" };
@@ -32,10 +40,10 @@ impl Glob {
         let read = |pattern: &str| GlobBuilder::new(pattern).literal_separator(true).build();
         // Brackets may be part of a name, as in `app/[id]/page.tsx`.
         let readings = match (read(&pattern), read(&pattern.replace('[', r"\["))) {
-            (Err(error), Err(_)) => return Err(error),
-            (as_class, as_name) => GlobSet::new(as_class.into_iter().chain(as_name))?,
+            (Err(error), Err(_)) => Err(error),
+            (as_class, as_name) => GlobSet::new(as_class.into_iter().chain(as_name)),
         };
-        Ok(Self { readings, negated: negation.is_some() })
+        Ok(Self { readings: readings?, negated: negation.is_some() })
     }
 
     /// Whether it takes the file that goes by these relative `paths`.
@@ -112,13 +120,34 @@ pub(crate) fn each_file<V: FnMut(DirEntry) + Send>(
     skip: fn(&[u8]) -> bool,
     visitor: impl Fn() -> V,
 ) -> bool {
-    let deadline = Instant::now() + PATIENCE;
-    let finished = &AtomicBool::new(true);
+    let (deadline, roll) = (Instant::now() + PATIENCE, &Roll::new());
+    let is_wanted = move |name: &OsStr| name != ".git" && !skip(name.as_encoded_bytes());
     let mut walk = WalkBuilder::new(base);
     walk.standard_filters(ignored == Ignored::Skipped);
-    walk.hidden(false).require_git(false).filter_entry(move |entry| {
-        entry.file_name() != ".git" && !skip(entry.file_name().as_encoded_bytes())
+    walk.hidden(false).require_git(false).filter_entry(move |entry| is_wanted(entry.file_name()));
+    let finished = run(&walk, deadline, || {
+        let mut visit = visitor();
+        move |entry: DirEntry| {
+            roll.tick(entry.path());
+            visit(entry);
+        }
     });
+    // The walk knows only the rules, and not which files were committed in spite of them.
+    let mut committed = roll.missed().filter(|path| {
+        path.strip_prefix(base).is_ok_and(|inner| inner.iter().all(is_wanted))
+            && path.canonicalize().is_ok_and(|real| real == *path && real.is_file())
+    });
+    let Some(mut walk) = committed.next().map(WalkBuilder::new) else { return finished };
+    committed.fold(walk.standard_filters(false), WalkBuilder::add);
+    finished && run(&walk, deadline, visitor)
+}
+
+fn run<V: FnMut(DirEntry) + Send>(
+    walk: &WalkBuilder,
+    deadline: Instant,
+    visitor: impl Fn() -> V,
+) -> bool {
+    let finished = &AtomicBool::new(true);
     walk.build_parallel().run(|| {
         let mut visit = visitor();
         Box::new(move |entry| {

@@ -58,7 +58,7 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
-fn fail<T>(text: impl Into<String>) -> Result<T, Failure> {
+pub(crate) fn fail<T>(text: impl Into<String>) -> Result<T, Failure> {
     Err(Failure::Other(text.into()))
 }
 
