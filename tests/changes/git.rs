@@ -271,3 +271,25 @@ fn a_nested_repository_with_fifos_for_files_holds_nothing_up() {
         .ended("unverified")
         .has(json!({"changed": ["inner/a"]}));
 }
+
+#[test]
+fn no_folder_becomes_a_repository_whose_config_a_task_wrote() {
+    const HEAD: &str = "echo 'ref: refs/heads/main' > HEAD";
+    const REST: &str = "mkdir objects refs; git config -f config decoy.key landed";
+    let in_the_project = [format!("{HEAD}; {REST}"), "true".into()];
+    let in_parts = [HEAD, REST].map(|part| format!("mkdir -p inner; cd inner; {part}"));
+    let pointer =
+        [format!("{HEAD}; echo inner > commondir"), format!("mkdir inner; cd inner; {REST}")];
+    for [one, other] in [in_the_project, in_parts, pointer] {
+        for project in each_tier!() {
+            project.commit(&[("app/file", "1\n")]);
+            let plan = json!([{"id": "one", "run": one}, {"id": "other", "run": other}]);
+
+            let end = project.run_plan(plan, &["-C", "app"]).ended("unverified");
+
+            assert_contains!(end["hints"], "HEAD", "did not land");
+            let ask = "find app -type d -exec git -C {} config decoy.key ';'";
+            assert_eq!(project.sh(ask), "");
+        }
+    }
+}

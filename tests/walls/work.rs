@@ -231,7 +231,7 @@ fn allowed_neighbours_of_the_project_are_where_they_are_outside() {
         project.exec(script, &["--allow-read", &read, "--allow-write", &write]).ok();
 
         assert_eq!(project.sh("cat ../results/file; ls ../library"), "found\nfile\n");
-        assert_eq!(project.exec("cat ../library/file; true", &[]).ok(), "");
+        assert_eq!(project.exec("ls ../library; readlink ../library; true", &[]).ok(), "");
     }
 }
 

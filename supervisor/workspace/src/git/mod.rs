@@ -1,5 +1,6 @@
 //! Runs git, only ever on a folder whose config and hooks no worker could write.
 
+pub(crate) mod bare;
 mod branch;
 mod commits;
 mod index;

@@ -27,6 +27,11 @@ pub(crate) fn unstaged(secret: &str) -> String {
     format!("{secret} is hidden from agents, so it was taken out of git's index.")
 }
 
+pub(crate) fn no_repository(marks: &[String]) -> Option<String> {
+    let why = "since git would take the folder for a repository and run what its config says";
+    (!marks.is_empty()).then(|| format!("{} did not land, {why}.", some_of(marks)))
+}
+
 pub(super) fn outside(paths: &[String]) -> String {
     format!("The commits change {}, outside the project", some_of(paths))
 }

@@ -17,7 +17,7 @@ use self::ledger::{Done, Ledger};
 pub(crate) use self::transaction::fault;
 use crate::disk::Outlast;
 use crate::error::{Error, Result, step};
-use crate::git::{Moves, notes};
+use crate::git::{Moves, bare, notes};
 use crate::handles::{Id, Tree};
 use crate::merge::{Merger, Outcome};
 use crate::node::{Delta, Entry, Kind};
@@ -146,7 +146,9 @@ impl Workspace {
         if !how.markers && !outcome.conflicts.is_empty() {
             return Ok(Landed::Conflict(self.shown(&outcome.conflicts)));
         }
+        let marks = bare::leave_out(&self.project.root().folder, &mut outcome.delta);
         let mut report = self.report(&outcome);
+        report.notes.extend(notes::no_repository(&self.shown(&marks)));
         let state = self.store.state(tree)?;
         let mut git = Vec::new();
         report.notes.extend(notes::discarded_edits(self, &outcome.delta, state.used_git));

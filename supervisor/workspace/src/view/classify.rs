@@ -179,8 +179,7 @@ impl Rules<'_> {
 
     /// Git would run what a nested repository's config says, and a bare one needs no special name.
     fn is_repository(&self, subject: &Subject<'_>) -> bool {
-        let is_bare =
-            |folder: &Folder| ["HEAD", "objects", "refs"].iter().all(|it| folder.has(it.as_ref()));
+        let is_bare = |folder: &Folder| git::bare::is_bare(|name| folder.has(name.as_ref()));
         let was_bare = || self.stack.find(&subject.path.join("HEAD")).is_ok_and(|it| it.exists());
         subject.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"))
             || (subject.folder.is_some_and(is_bare) && !was_bare())

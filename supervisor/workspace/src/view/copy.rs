@@ -1,6 +1,6 @@
 //! A view as a copy, brought up to date by difference.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -108,11 +108,19 @@ impl<'a> Copy<'a> {
         Ok(())
     }
 
-    /// What was a neighbour may now be part of the copy, which must not be made through its link.
-    fn make_room(&self, place: &Path) -> io::Result<()> {
-        let way = Vec::from_iter(place.ancestors().take_while(|it| *it != self.path));
-        way.iter().rev().find(|it| it.is_symlink()).map_or(Ok(()), fs::remove_file)?;
-        disk::make_private(place)
+    /// Tools that search upwards stop at a link to what they may no longer read. And what was a
+    /// neighbour may now be part of the copy, which must not be made through its link.
+    fn unlink_neighbours(&self) -> io::Result<()> {
+        let above = self.workspace.project.areas.iter().flat_map(|it| it.at.ancestors().skip(1));
+        // Sorted, a folder comes before those in it.
+        for folder in BTreeSet::from_iter(above.filter(|it| it.starts_with(self.base))) {
+            for entry in fs::read_dir(self.of(folder)).into_iter().flatten().flatten() {
+                if entry.file_type()?.is_symlink() {
+                    fs::remove_file(entry.path())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn bring_up_to_date(&self, stack: &Stack<'_>) -> io::Result<()> {
@@ -126,9 +134,10 @@ impl<'a> Copy<'a> {
             // Nothing here is synced, so a copy from before a reboot is made again.
             salt: hash((self.workspace.boot(), self.seen_at(self.base))),
         };
+        self.unlink_neighbours()?;
         for area in &self.workspace.project.areas {
             let place = self.of(&area.at);
-            self.make_room(&place)?;
+            disk::make_private(&place)?;
             let meta = Meta::of(&area.folder)?;
             rustix::fs::chmod(&place, (meta.mode | 0o700).into()).at(&place)?;
             update.folder(area.top, &Folder::open(&place)?, meta.modified)?;
