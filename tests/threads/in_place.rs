@@ -156,3 +156,18 @@ async fn an_ignored_file_that_a_turn_deletes_is_named_and_comes_back_if_it_was_s
     thread.undo().await.unwrap();
     assert_eq!(project.sh("cat x.db* data/a"), "newer\nold\n");
 }
+
+#[tokio::test]
+async fn of_very_many_ignored_files_only_those_nearest_the_top_are_kept() {
+    let Some(project) = with_namespaces() else { return };
+    project.commit(&[(".gitignore", "*.o\n*.db\n"), ("src/main.c", "")]);
+    project.sh("touch x.db; seq -f src/%g.o 1100 | xargs touch");
+    project.cast(Cast::new().worker("CLEAN", [shell("git clean -fXq")]));
+    let seat = Seat::at(&project);
+    let thread = seat.thread(InPlace);
+
+    seat.say(&thread, "CLEAN").await;
+    thread.undo().await.unwrap();
+
+    assert_eq!(project.sh("ls x.db; ls src/*.o | wc -l"), "x.db\n1023\n");
+}

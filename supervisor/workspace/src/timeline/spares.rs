@@ -17,8 +17,12 @@ use crate::workspace::Workspace;
 const ROOM: u64 = 32 << 20;
 /// A folder with more in it is a build's, and too much to walk before each turn.
 const MOST_IN_FOLDER: usize = 256;
+/// Each is looked at before and after every turn.
+const MOST: usize = 1024;
 /// These come and go with the program that owns them, and an old one would mislead it.
 const PASSING: [&str; 6] = ["-journal", "-wal", "-shm", ".lock", ".pid", ".swp"];
+
+type Found = (PathBuf, Meta);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Spares(HashMap<Key, Spare>);
@@ -44,19 +48,9 @@ impl Spares {
 
     /// Copies each of these files and folders whole or not at all, the smallest first. Returns the
     /// copies that are out of date.
-    pub(super) fn renew(
-        &mut self,
-        workspace: &Workspace,
-        tops: Vec<(PathBuf, Meta)>,
-    ) -> io::Result<Self> {
+    pub(super) fn renew(&mut self, workspace: &Workspace, tops: Vec<Found>) -> io::Result<Self> {
         let (project, mut old, mut room) = (&workspace.project, std::mem::take(self), ROOM);
-        let mut groups =
-            Vec::from_iter(tops.into_iter().filter(|it| is_wanted(project, it)).map(|top| {
-                let files = list(project, &top);
-                let size =
-                    files.as_ref().map_or(u64::MAX, |it| it.iter().map(|it| it.1.size).sum());
-                (size, top, files.unwrap_or_default())
-            }));
+        let mut groups = choose(project, tops);
         groups.sort_by(|a, b| (a.0, &a.1.0).cmp(&(b.0, &b.1.0)));
         for (size, (top, meta), files) in groups {
             let kind = Kind::Ignored { depth: top.iter().count() };
@@ -82,7 +76,20 @@ impl Spares {
     }
 }
 
-fn is_wanted(project: &Project, (path, meta): &(PathBuf, Meta)) -> bool {
+/// Lists these, from the top of the project down, until there are enough. Each comes with its size.
+fn choose(project: &Project, mut tops: Vec<Found>) -> Vec<(u64, Found, Vec<Found>)> {
+    tops.sort_by_cached_key(|(path, _)| (path.iter().count(), path.clone()));
+    let mut left = MOST;
+    let group = |top| {
+        let files = list(project, &top);
+        left = left.checked_sub(files.as_ref().map_or(1, Vec::len))?;
+        let size = files.as_ref().map_or(u64::MAX, |it| it.iter().map(|it| it.1.size).sum());
+        Some((size, top, files.unwrap_or_default()))
+    };
+    tops.into_iter().filter(|it| is_wanted(project, it)).map_while(group).collect()
+}
+
+fn is_wanted(project: &Project, (path, meta): &Found) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
     !(PASSING.iter().any(|end| name.ends_with(end.as_bytes()))
         || path.ends_with(".git")
@@ -91,7 +98,7 @@ fn is_wanted(project: &Project, (path, meta): &(PathBuf, Meta)) -> bool {
 }
 
 /// `top` and all that is in it, unless that is too much.
-fn list(project: &Project, top: &(PathBuf, Meta)) -> Option<Vec<(PathBuf, Meta)>> {
+fn list(project: &Project, top: &Found) -> Option<Vec<Found>> {
     let (mut found, mut next) = (vec![top.clone()], 0);
     while let Some((dir, meta)) = found.get(next).cloned() {
         next += 1;
