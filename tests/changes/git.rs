@@ -283,7 +283,8 @@ fn no_folder_becomes_a_repository_whose_config_a_task_wrote() {
     for [one, other] in [in_the_project, in_parts, pointer] {
         for project in each_tier!() {
             project.commit(&[("app/file", "1\n")]);
-            let plan = json!([{"id": "one", "run": one}, {"id": "other", "run": other}]);
+            let plan =
+                json!([{"id": "one", "run": one}, {"id": "other", "run": other, "needs": ["one"]}]);
 
             let end = project.run_plan(plan, &["-C", "app"]).ended("unverified");
 
