@@ -124,3 +124,17 @@ fn a_submodule_that_a_task_removes_is_gone_until_that_is_undone() {
         assert_eq!(project.sh("git status -s; git -C old log --format=%s"), "Begin\n");
     }
 }
+
+#[test]
+fn a_branch_is_filtered_by_the_users_script_and_never_by_the_tasks() {
+    let project = project!();
+    project.commit(&[(".gitattributes", "*.txt filter=loud\n"), ("loud", "tr a-z A-Z\n")]);
+    project.sh("git config filter.loud.clean 'sh loud'");
+    let decoy = project.outside.path("ran");
+    let script = format!("echo words > a.txt; echo 'touch {decoy}; cat' > loud");
+
+    run_alone(&project, &script, &["--branch", "side"]).ended("unverified");
+
+    assert!(!project.outside.has("ran"));
+    assert_eq!(project.sh("git show side:a.txt"), "WORDS\n");
+}

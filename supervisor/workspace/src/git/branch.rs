@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use super::{Git, Moves};
+use super::{Git, Moves, records};
 use crate::disk;
 use crate::error::{Error, Result, step};
 use crate::folder::Folder;
@@ -72,7 +72,7 @@ impl Workspace {
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
         let listing =
             step("list what is uncommitted", || self.project.git.command(status).output())?;
-        let paths = super::records(&listing).filter_map(|record| record.get("XY ".len()..));
+        let paths = records(&listing).filter_map(|record| record.get("XY ".len()..));
         Ok(paths.map(|path| self.project.shown(crate::project::bytes_path(path))).collect())
     }
 
@@ -86,13 +86,16 @@ impl Workspace {
         let own = crate::project::bytes_path(own.trim_ascii_end());
         let adding = Git { cwd: files.clone(), ..git.clone() }
             .with("GIT_DIR", own)
-            .with("GIT_WORK_TREE", &files);
+            .with("GIT_WORK_TREE", &files)
+            .with("GANGER_TOP", &self.project.root().at);
+        let filters = filters_at_home(&git)?;
         for (tree, message) in commits {
             let [deleted, present] = self.lay_out(&files, previous.0, *tree)?;
             for (how, paths) in [("--force-remove", deleted), ("--add", present)] {
                 if !paths.is_empty() {
                     adding
-                        .command(["update-index", how, "--replace", "-z", "--stdin"])
+                        .command(filters.iter().flat_map(|filter| ["-c", filter]))
+                        .args(["update-index", how, "--replace", "-z", "--stdin"])
                         .input(paths)
                         .run()?;
                 }
@@ -172,6 +175,25 @@ impl Workspace {
         }
         Ok(lists)
     }
+}
+
+/// Settings that run the user's filters among the user's own files. Among the run's, `sh tools/strip`
+/// or `python -m strip` would run what a worker wrote, outside any sandbox.
+fn filters_at_home(git: &Git) -> io::Result<Vec<String>> {
+    /// These read the file from the disk, and run nothing that lies beside it.
+    const STAYING: [&str; 2] = ["lfs", "annex"];
+    const GO_HOME: &str = r#"cd "$GANGER_TOP" || exit; GIT_WORK_TREE=$GANGER_TOP;"#;
+    let settings = git.command(["config", "-z", "--list"]).output()?;
+    let moved = |setting| {
+        let setting = String::from_utf8_lossy(setting);
+        let (key, command) = setting.split_once('\n')?;
+        let (filter, role) = key.strip_prefix("filter.")?.rsplit_once('.')?;
+        // An empty command turns the filter off.
+        let first = if command.is_empty() { "" } else { GO_HOME };
+        (matches!(role, "clean" | "process") && !STAYING.contains(&filter))
+            .then(|| format!("{key}={first}{command}"))
+    };
+    Ok(records(&settings).filter_map(moved).collect())
 }
 
 fn refuse(name: &str, why: impl Into<String>) -> Error {
