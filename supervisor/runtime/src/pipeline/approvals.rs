@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use ganger_protocol::config::names;
 use ganger_protocol::event::{Denied, Kind, Wall};
 use ganger_protocol::tools::Tool;
 
@@ -57,10 +58,7 @@ impl Approvals<'_> {
     }
 
     fn is_allowed(&self, call: &ToolUse) -> bool {
-        let covers = |name: &String| match name.strip_suffix('*') {
-            Some(start) => call.tool.starts_with(start),
-            None => *name == call.tool,
-        };
+        let covers = |rule: &String| names(rule, &call.tool);
         call.effect == Effect::Outside && self.attempt.settings.allow_tool().0.iter().any(covers)
     }
 
