@@ -14,10 +14,12 @@ use crate::error::Setback;
 use crate::journal::Accepted;
 use crate::setup::Base;
 use crate::site::Site;
-use crate::task::TouchedTests;
+use crate::task::{Guard, TouchedTests};
 
 /// An agent's task that changed tests.
 struct Suspect<'a> {
+    /// Among the accepted tasks.
+    position: usize,
     card: &'a Card,
     accepted: &'a Accepted,
     tests: TouchedTests,
@@ -33,34 +35,35 @@ impl Suspect<'_> {
 }
 
 /// `checks` have passed on the final tree, `base`.
-pub(super) async fn find(
-    site: &Site,
-    board: &Board,
+pub(super) async fn find<'a>(
+    site: &'a Site,
+    board: &'a Board,
     checks: &[Check<'_>],
     base: &Base,
 ) -> Result<Option<Finale>, Setback> {
-    let tasks: Vec<_> = board.accepted().collect();
-    for (position, &(card, accepted)) in tasks.iter().enumerate() {
+    let once = |card: &'a Card| users_check(site, card).filter(|_| !card.spec.settings.recheck());
+    let not_rechecked: Vec<_> = board.accepted().filter_map(|(card, _)| once(card)).collect();
+    let all = suspects(site, board, &not_rechecked).await?;
+    for (position, (card, accepted)) in board.accepted().enumerate() {
         // A check that is not run again has passed on the work of the tasks up to its own.
-        if let Some(check) = users_check(site, card).filter(|_| !card.spec.settings.recheck()) {
-            let own = accepted.trunk.with_tree(accepted.changes.tree());
-            if let Some(found) = among(site, board, &tasks[..=position], &[check], &own).await? {
-                return Ok(Some(found));
-            }
+        let Some(check) = once(card) else { continue };
+        let so_far = &all[..all.partition_point(|suspect| suspect.position <= position)];
+        let own = accepted.trunk.with_tree(accepted.changes.tree());
+        if let Some(found) = among(site, board, so_far, &[check], &own).await? {
+            return Ok(Some(found));
         }
     }
-    among(site, board, &tasks, checks, base).await
+    among(site, board, &suspects(site, board, checks).await?, checks, base).await
 }
 
 async fn among(
     site: &Site,
     board: &Board,
-    tasks: &[(&Card, &Accepted)],
+    suspects: &[Suspect<'_>],
     checks: &[Check<'_>],
     base: &Base,
 ) -> Result<Option<Finale>, Setback> {
-    let suspects = suspects(site, tasks, checks).await?;
-    match &suspects[..] {
+    match suspects {
         [] => return Ok(None),
         [lone] if lone.was_tried(checks, base) => return Ok(None),
         _ => {}
@@ -77,7 +80,7 @@ async fn among(
         return Ok(None);
     };
     let mut approved = true;
-    for suspect in &suspects {
+    for suspect in suspects {
         approved = approved
             && (suspect.accepted.approved
                 || late_review(site, board, suspect, &failure, base).await?);
@@ -87,22 +90,20 @@ async fn among(
 
 async fn suspects<'a>(
     site: &Site,
-    tasks: &[(&'a Card, &'a Accepted)],
+    board: &'a Board,
     checks: &[Check<'_>],
 ) -> Result<Vec<Suspect<'a>>, Setback> {
-    let commands = checks.iter().map(|check| check.command).collect::<Vec<_>>().join("\n");
+    let mut guard = Guard::of(Vec::from_iter(checks.iter().map(|check| check.command)).join("\n"));
     let mut suspects = Vec::new();
-    for &(card, accepted) in tasks {
+    for (position, (card, accepted)) in board.accepted().enumerate() {
         let by_agent = matches!(card.spec.task.work, Work::Prompt(_));
         if by_agent && !checks.is_empty() && !card.spec.read_only() {
             let changes = accepted.changes;
             let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
-            let tests = TouchedTests::find(site, &card.spec, &commands, changes, &summary).await?;
-            suspects.extend((!tests.names().is_empty()).then_some(Suspect {
-                card,
-                accepted,
-                tests,
-            }));
+            let tests = TouchedTests::find(site, &card.spec, &mut guard, changes, &summary).await?;
+            if !tests.names().is_empty() {
+                suspects.push(Suspect { position, card, accepted, tests });
+            }
         }
     }
     Ok(suspects)

@@ -11,7 +11,7 @@ use ganger_workspace::Summary;
 use serde_json::Value;
 
 use super::lane::{Done, Lane};
-use super::{Race, TouchedTests};
+use super::{Guard, Race, TouchedTests};
 use crate::check::Errand;
 use crate::error::Setback;
 use crate::setup::Base;
@@ -46,7 +46,9 @@ impl Lane<'_> {
         let output = spec.schema.as_ref().map(|schema| schema.read(&done.ending.end.text));
         let mut evidence = self.plain_to_see(done, summary).await?;
         let touched = match &spec.settings.check {
-            Some(check) => TouchedTests::find(site, spec, check, done.changes, summary).await?,
+            Some(check) => {
+                TouchedTests::find(site, spec, &mut Guard::of(check), done.changes, summary).await?
+            }
             None => TouchedTests::default(),
         };
         evidence.touched_tests = touched.names();

@@ -15,6 +15,7 @@ use ganger_protocol::event::TaskEnd;
 use ganger_protocol::usage::Usage;
 use ganger_protocol::verdict::{Judgement, Verdict};
 
+pub(crate) use self::guarded::Guard;
 use self::lane::Lane;
 pub(crate) use self::touched::TouchedTests;
 use crate::error::Setback;

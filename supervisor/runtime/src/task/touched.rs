@@ -3,7 +3,7 @@
 use ganger_protocol::plan::Work;
 use ganger_workspace::{ChangeSet, Summary, Tree};
 
-use super::guarded::Guarded;
+use super::guarded::Guard;
 use crate::error::Setback;
 use crate::resolve::TaskSpec;
 use crate::site::Site;
@@ -22,7 +22,7 @@ impl TouchedTests {
     pub(crate) async fn find(
         site: &Site,
         spec: &TaskSpec,
-        check: &str,
+        guard: &mut Guard,
         changes: ChangeSet,
         summary: &Summary,
     ) -> Result<Self, Setback> {
@@ -31,9 +31,7 @@ impl TouchedTests {
         if matches!(spec.task.work, Work::Run(_)) || wrote_nothing || guards_nothing {
             return Ok(Self::default());
         }
-        let guarded = Guarded::new(site.project(), check, spec.settings.tests.as_deref())?;
-        let summary = summary.clone();
-        let files = site.files(move |it| Ok(guarded.among(&summary, &it.links()))).await?;
+        let files = guard.among(site, &spec.settings.tests, summary).await?;
         let mut sources = match spec.settings.tests {
             None => site.files(move |workspace| workspace.touched_test_modules(&changes)).await?,
             Some(_) => Vec::new(),
