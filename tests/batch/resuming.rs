@@ -20,13 +20,12 @@ fn ended_jobs_are_skipped_and_failed_ones_run_again_on_request() {
 }
 
 #[test]
-fn an_ended_job_runs_again_once_more_than_its_meta_is_edited() {
+fn raising_every_jobs_timeout_pays_for_no_ended_job_again() {
     let project = project!();
-    let job = |check, meta| [json!({"id": "a", "run": "touch a", "check": check, "meta": meta})];
+    let job = |timeout| [json!({"id": "a", "run": "touch a", "timeout": timeout})];
 
-    results(&start(&project, job("true", 1), &[]), 0)["a"].has(json!({"verdict": "verified"}));
-    assert_eq!(results(&start(&project, job("true", 2), &[]), 0).len(), 0);
-    results(&start(&project, job("false", 2), &[]), 1)["a"].has(json!({"verdict": "failed"}));
+    assert_eq!(results(&start(&project, job("10m"), &[]), 0).len(), 1);
+    assert_eq!(results(&start(&project, job("20m"), &[]), 0).len(), 0);
 }
 
 #[test]

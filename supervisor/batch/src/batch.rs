@@ -50,16 +50,9 @@ pub struct Batch {
     pub(crate) bookmarks: Bookmarks,
     pub(crate) log: Log,
     pub(crate) tally: Tally,
-    /// The jobs that are to be run, by id.
-    pending: HashMap<String, Written>,
+    /// The jobs that are to be run, each with the number of its line.
+    pending: HashMap<String, usize>,
     spool: Spool,
-}
-
-/// A job in the user's file.
-struct Written {
-    line: usize,
-    /// Of all but its `meta`, and before its paths depend on where the file lies.
-    digest: String,
 }
 
 impl Batch {
@@ -88,8 +81,7 @@ impl Batch {
             if past.run.as_ref().is_none_or(|run| !unfinished.contains_key(run)) {
                 tally.usage += past.usage;
             }
-            let is_edited = past.digest.as_ref().is_some_and(|it| *it != job.get().digest);
-            if past.is_final && !is_edited && (past.ok || !request.retry_failed) {
+            if past.is_final && (past.ok || !request.retry_failed) {
                 job.remove();
                 tally.skip(&past);
             }
@@ -121,7 +113,6 @@ impl Batch {
         watcher: &mut impl Watcher,
     ) -> Result<(), Error> {
         let end = &mut report.end;
-        end.digest = self.pending.get(&end.id.to_string()).map(|job| job.digest.clone());
         if let (Verdict::Cancelled, Some(halt)) = (end.verdict, &self.tally.halt)
             && halt.verdict == Verdict::Paused
         {
@@ -164,13 +155,13 @@ fn own_file(folder: &Path) -> PathBuf {
     folder.join(format!("{:016x}.jsonl", fastrand::u64(..)))
 }
 
-/// Checks every job, and spools those of the shard. Gives those, by id.
+/// Checks every job, and spools those of the shard. Gives their ids and line numbers.
 async fn check(
     source: impl Read,
     request: &Request<'_>,
     machine: &Machine,
     spool: &Spool,
-) -> Result<HashMap<String, Written>, Error> {
+) -> Result<HashMap<String, usize>, Error> {
     let (state, mut spooled) = (&machine.runtime.host().state, BufWriter::new(&spool.0));
     let (mut ours, mut others) = (HashMap::new(), HashMap::new());
     for job in file::jobs(source) {
@@ -178,9 +169,7 @@ async fn check(
         let refusal = |cause| Error::Line { number, cause };
         let is_ours = request.shard.is_none_or(|shard| shard.holds(&job.id));
         let seen = if is_ours { &mut ours } else { &mut others };
-        let written =
-            Written { line: number, digest: bookmarks::digest(job.without_meta().line()) };
-        if let Some(Written { line: first, .. }) = seen.insert(job.id.to_string(), written) {
+        if let Some(first) = seen.insert(job.id.to_string(), number) {
             return Err(refusal(format!("the id `{}` is also that of line {first}", job.id)));
         }
         job.layers().for_each(request.anchor);

@@ -21,7 +21,6 @@ pub(crate) struct Log {
 
 /// What is remembered of a job's earlier lines.
 pub(crate) struct Past {
-    pub(crate) digest: Option<String>,
     pub(crate) verdict: Verdict,
     pub(crate) reason: Reason,
     pub(crate) ok: bool,
@@ -100,12 +99,11 @@ fn is_torn(text: &[u8]) -> bool {
 }
 
 fn remember(past: &mut HashMap<String, Past>, end: JobEnd) {
-    let JobEnd { id, digest, run, verdict, reason, ok, is_final, usage, .. } = end;
+    let JobEnd { id, run, verdict, reason, ok, is_final, usage, .. } = end;
     let earlier_usage = past.get(&id.to_string()).map_or_else(Usage::default, |before| {
         // A resumed run's line counts all that the run has spent.
         let replaced = (before.run != run).then_some(before.usage);
         replaced.into_iter().chain([before.earlier_usage]).sum()
     });
-    let last = Past { digest, verdict, reason, ok, is_final, run, usage, earlier_usage };
-    past.insert(id.to_string(), last);
+    past.insert(id.to_string(), Past { verdict, reason, ok, is_final, run, usage, earlier_usage });
 }

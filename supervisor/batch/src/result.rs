@@ -12,8 +12,6 @@ use crate::job::{Job, JobId};
 #[serde(tag = "type", rename = "job_end", rename_all = "camelCase")]
 pub struct JobEnd {
     pub id: JobId,
-    /// Of the job as it was written, so that a later call can tell if it has been edited.
-    pub digest: Option<String>,
     /// `None` if it could not be started.
     pub run: Option<String>,
     pub verdict: Verdict,
@@ -38,7 +36,6 @@ impl JobEnd {
     pub(crate) fn bare(job: &Job, Judgement { verdict, reason, message }: Judgement) -> Self {
         Self {
             id: job.id.clone(),
-            digest: None,
             run: None,
             verdict,
             reason,
