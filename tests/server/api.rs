@@ -77,7 +77,6 @@ fn a_request_cannot_lower_the_bar_that_the_server_set() {
     let server = Server::start(&project, &flags);
     let task = json!({"id": "a", "run": "touch ok"});
     for (key, value) in [
-        ("check", json!("true")),
         ("setup", json!("touch ok")),
         ("protect", json!([])),
         ("protect", json!(["a", "b,!a"])),
@@ -98,6 +97,26 @@ fn a_request_cannot_lower_the_bar_that_the_server_set() {
     let strict = json!({"id": "a", "run": "touch ok", "check": "true", "protect": ["a", "b"]});
     let id = server.create("/v1/tasks", json!({"plan": {"tasks": [strict]}}));
     server.end_of(&id).has(json!({"verdict": "verified"}));
+}
+
+#[test]
+fn a_requests_check_comes_on_top_of_the_projects() {
+    let project = project!();
+    project.configure("check = 'test -e ours # a remark'");
+    let server = Server::start(&project, &["--no-apply"]);
+    for (files, check, verdict) in [
+        ("ours theirs", "test -e theirs", "verified"),
+        ("ours", "test -e theirs", "failed"),
+        ("theirs", "touch ours; exit 0", "failed"),
+    ] {
+        let tasks = json!([{"id": "a", "run": format!("touch {files}")}]);
+        for body in [
+            json!({"plan": {"tasks": tasks}, "settings": {"check": check}}),
+            json!({"plan": {"tasks": tasks, "check": check}}),
+        ] {
+            server.end_of(&server.create("/v1/tasks", body)).has(json!({"verdict": verdict}));
+        }
+    }
 }
 
 #[test]

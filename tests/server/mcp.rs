@@ -35,6 +35,8 @@ fn another_agent_hands_a_goal_to_a_team_reads_the_patch_and_applies_it() {
     project.cast(cast.worker("Write the greeting.", [write("a.txt", "hi\n"), say("Written.")]));
     let mut client = Client::start(&project);
 
+    let misspelt = client.call("team_start", json!({"goal": "Greet.", "chek": "false"}), false);
+    assert_contains!(misspelt, "`chek`");
     let started =
         client.call("team_start", json!({"goal": "Greet.", "check": "test -s a.txt"}), true);
     let run = json!({"id": started.parse::<Value>().unwrap()["id"]});

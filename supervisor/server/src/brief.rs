@@ -1,7 +1,7 @@
 //! The work that a request asks for, kept within what the server was started with.
 
 use ganger_protocol::plan::Plan;
-use ganger_protocol::settings::{Risk, Scope, Settings};
+use ganger_protocol::settings::{Risk, Settings};
 use ganger_runtime::{Context, Order, excess};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ pub(crate) struct Brief {
 }
 
 impl Brief {
-    pub(crate) fn into_work(self, service: &Service) -> Result<(Order, Context), Error> {
+    pub(crate) fn into_work(mut self, service: &Service) -> Result<(Order, Context), Error> {
         let order = match (self.message.filter(|text| !text.trim().is_empty()), self.plan) {
             (Some(goal), None) => match self.mode {
                 Mode::React => Order::Ask(goal),
@@ -47,8 +47,9 @@ impl Brief {
                 Mode::Team => Order::Plan { goal, team: true },
             },
             (None, Some(plan)) => {
-                service.allows(&plan.settings, Scope::Run)?;
-                plan.tasks.iter().try_for_each(|it| service.allows(&it.settings, Scope::Task))?;
+                let of_tasks = plan.tasks.iter().map(|task| &task.settings);
+                of_tasks.chain([&plan.settings]).try_for_each(|asked| service.allows(asked))?;
+                self.settings.check = self.settings.check.or(plan.settings.check.clone());
                 let ids: Vec<_> = plan.tasks.iter().take(5).map(|it| it.id.as_str()).collect();
                 Order::Run { title: ids.join(", "), plan: plan.into() }
             }
@@ -60,16 +61,22 @@ impl Brief {
 
 impl Service {
     pub(crate) fn context_with(&self, asked: &Settings) -> Result<Context, Error> {
-        self.allows(asked, Scope::Run)?;
-        Ok(Context { flags: self.context.flags.overlaid(asked), ..self.context.clone() })
+        self.allows(asked)?;
+        let check = standards::check(&self.settings(), asked);
+        let flags = Settings { check, ..self.context.flags.overlaid(asked) };
+        Ok(Context { flags, ..self.context.clone() })
     }
 
-    fn allows(&self, asked: &Settings, scope: Scope) -> Result<(), Error> {
-        let own = self.context.settings.overlaid(&self.context.flags);
+    fn settings(&self) -> Settings {
+        self.context.settings.overlaid(&self.context.flags)
+    }
+
+    fn allows(&self, asked: &Settings) -> Result<(), Error> {
+        let own = self.settings();
         let mut beyond = excess(&own, asked, &self.context.project);
         let endpoints = asked.entries().filter(|(key, _)| key.risk == Risk::Endpoint);
         beyond.extend(endpoints.map(|(key, _)| format!("choose the {}", key.name())));
-        beyond.extend(standards::lowered(&own, asked, scope).into_iter().map(String::from));
+        beyond.extend(standards::lowered(&own, asked).into_iter().map(String::from));
         if beyond.is_empty() { Ok(()) } else { Err(Error::Excess(beyond.join(", or "))) }
     }
 }

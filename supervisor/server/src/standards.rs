@@ -1,13 +1,13 @@
 //! Whether a request would have work judged less strictly than the server was told to.
 
-use ganger_protocol::settings::{Scope, Settings};
+use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Review;
 
-/// Each completes the sentence "a request may not". `scope` is what `asked` is for.
-pub(crate) fn lowered(own: &Settings, asked: &Settings, scope: Scope) -> Vec<&'static str> {
+/// Each completes the sentence "a request may not".
+pub(crate) fn lowered(own: &Settings, asked: &Settings) -> Vec<&'static str> {
     let both = own.overlaid(asked);
     let is_checked = own.check.is_some();
-    let is_read_only = asked.writes.as_ref().is_some_and(Vec::is_empty);
+    let is_read_only = |settings: &Settings| settings.writes.as_ref().is_some_and(Vec::is_empty);
     let keeps_tests = match (&own.tests, &asked.tests) {
         (Some(own), Some(asked)) => extends(own, asked),
         // A list takes the place of the usual names.
@@ -15,18 +15,11 @@ pub(crate) fn lowered(own: &Settings, asked: &Settings, scope: Scope) -> Vec<&'s
         (_, None) => true,
     };
     [
-        // A task's check comes on top of the run's.
-        (scope == Scope::Run && is_checked && both.check != own.check, "replace the check"),
-        (own.recheck == Some(true) && !both.recheck(), "turn off recheck"),
         // What it makes is there when the check runs.
         ((is_checked || own.setup.is_some()) && both.setup != own.setup, "replace the setup"),
         (!extends(&own.protect(), &both.protect()), "change protect, except by adding at its end"),
         (!keeps_tests, "change what counts as tests"),
-        (own.writes.is_some() && both.writes != own.writes && !is_read_only, "replace writes"),
-        (
-            own.output_schema.is_some() && both.output_schema != own.output_schema,
-            "replace the output-schema",
-        ),
+        (is_read_only(own) && !is_read_only(&both), "set writes where all is read-only"),
         (both.review.map(rigour) < own.review.map(rigour), "lower review"),
         (own.require_verified() && !both.require_verified(), "turn off require-verified"),
         (!own.apply() && both.apply(), "turn on apply"),
@@ -34,6 +27,14 @@ pub(crate) fn lowered(own: &Settings, asked: &Settings, scope: Scope) -> Vec<&'s
     .into_iter()
     .filter_map(|(is_lowered, how)| is_lowered.then_some(how))
     .collect()
+}
+
+/// A request's check comes on top of the server's, whose failure nothing in it can undo.
+pub(crate) fn check(own: &Settings, asked: &Settings) -> Option<String> {
+    match (&own.check, &asked.check) {
+        (Some(own), Some(asked)) if own != asked => Some(format!("( {own}\n) || exit\n{asked}")),
+        (own, asked) => own.clone().or(asked.clone()),
+    }
 }
 
 /// Order counts among globs, and a `!` makes an exception to those before it.

@@ -23,10 +23,11 @@ const MAX_PATCH: usize = 100 << 10;
 const MAX_WAIT: u64 = 50;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Start {
     /// What is to be done. The team knows nothing else of your conversation.
     goal: String,
-    /// A shell command that must pass in the end.
+    /// A shell command that must pass in the end, besides any check of the project's.
     check: Option<String>,
 }
 
