@@ -146,6 +146,20 @@ fn a_saved_plan_starts_no_worker_and_its_check_becomes_the_users() {
 }
 
 #[test]
+fn a_teams_plan_replaces_an_earlier_one_and_keeps_its_reviews_but_no_password() {
+    let project = project!();
+    let model = project.cast(bakers().planner([submit_plan(json!([bread()]))]));
+    project.write("plan.yaml", "tasks: [{id: earlier, run: x}]");
+    let url = model.url().replace("//", "//me:sesame@");
+
+    project.ganger(&["team", GOAL, "--save", "plan.yaml", "--base-url", &url]).ok();
+
+    let saved = project.read("plan.yaml");
+    assert_contains!(saved, "review: always");
+    assert!(!saved.contains("earlier") && !saved.contains("sesame"), "{saved}");
+}
+
+#[test]
 fn a_saved_plan_keeps_what_the_user_asked_for() {
     for (flags, config, reason) in [
         (&["--check", "false"][..], "", "check_failed"),

@@ -69,7 +69,7 @@ enum Command {
     /// Have a model plan a goal as tasks, and run them
     Plan(plan::Args),
     /// Like `plan`, with a reviewer on every task
-    Team(team::Args),
+    Team(plan::Args),
     /// Run a plan file
     Run(run::Args),
     /// Run independent jobs, one JSON object a line
@@ -192,8 +192,8 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
 impl Command {
     async fn run(self, here: impl FnOnce() -> Result<Here>) -> Result<u8> {
         match self {
-            Self::Plan(args) => apart(&here()?, |here| args.run(here)).await,
-            Self::Team(args) => apart(&here()?, |here| args.run(here)).await,
+            Self::Plan(args) => apart(&here()?, |here| args.run(false, here)).await,
+            Self::Team(args) => apart(&here()?, |here| args.run(true, here)).await,
             Self::Run(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Batch(args) => apart(&here()?, |here| args.run(here)).await,
             Self::Node(args) => apart(&here()?, |here| args.run(here)).await,

@@ -23,6 +23,5 @@ pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod skill;
 pub(crate) mod steer;
-pub(crate) mod team;
 pub(crate) mod trust;
 pub(crate) mod undo;

@@ -1,7 +1,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use ganger_models::hide_credentials;
 use ganger_protocol::plan::Plan;
+use ganger_protocol::value::Review;
 use ganger_runtime::Order;
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
@@ -15,7 +17,7 @@ use crate::{config, drive, input, plan_file, screen};
 pub(crate) struct Args {
     /// What to achieve; `-` reads it from standard input
     goal: String,
-    /// Write the plan and these settings to a new file, for `ganger run`, and stop
+    /// Write the plan and these settings to a file, for `ganger run`, and stop
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -23,10 +25,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) async fn run(self, here: &Here) -> Result<u8> {
+    pub(crate) async fn run(self, team: bool, here: &Here) -> Result<u8> {
         let goal = input::with_standard_input(&self.goal)?;
         let Some(file) = &self.save else {
-            return drive::order(Order::Plan { goal, team: false }, &self.options, here).await;
+            return drive::order(Order::Plan { goal, team }, &self.options, here).await;
         };
         // Before the plan is paid for.
         check_writable(file)
@@ -34,6 +36,8 @@ impl Args {
         let ended = drive::start(Order::Draft { goal }, &self.options, here).await?;
         let mut flags = self.options.flags.0.clone();
         config::anchor(&mut flags, &here.cwd, here);
+        flags.base_url = flags.base_url.as_deref().map(hide_credentials);
+        flags.review = flags.review.or(team.then_some(Review::Always));
         let with_flags = |plan: Plan| Plan { settings: plan.settings.overlaid(&flags), ..plan };
         let plan = ended.outcome.plan.clone().map(with_flags);
         let saved = plan.map(|plan| save(&plan, file)).transpose();
@@ -48,10 +52,11 @@ impl Args {
 }
 
 fn check_writable(file: &Path) -> io::Result<()> {
+    let holds_something = file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
     match access(file, AccessFlags::W_OK) {
         Ok(()) if file.is_dir() => Err(Errno::EISDIR.into()),
-        Ok(()) if file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) => {
-            Err(io::Error::other("it exists; delete it, or choose another name"))
+        Ok(()) if holds_something && plan_file::read(file).is_err() => {
+            Err(io::Error::other("it exists and is no plan; delete it, or choose another name"))
         }
         Err(Errno::ENOENT) => Ok(access(&file.with_file_name("."), AccessFlags::W_OK)?),
         allowed => Ok(allowed?),
