@@ -98,6 +98,26 @@ async fn a_plan_can_be_cancelled_or_amended_and_once_accepted_its_check_proves_t
 }
 
 #[tokio::test]
+async fn a_later_plan_cannot_drop_the_final_check_that_the_user_accepted() {
+    let project = project!();
+    let task = json!({"id": "a", "prompt": "FIRST-JOB", "check": "test -f a.txt"});
+    let first = submit_plan(json!({"tasks": [task], "check": "test -f never.txt"}));
+    let idle = submit_plan(json!([{"id": "b", "prompt": "SECOND-JOB"}]));
+    let cast = Cast::new().planner([first, idle]).worker("FIRST-JOB", [write("a.txt", "a\n")]);
+    project.cast(cast.worker("SECOND-JOB", [say("Done.")]).worker("never.txt", [say("Done.")]));
+    let seat = Seat::at(&project).attended(|request| {
+        if let Request::Review(_, reply) = request {
+            reply.send(PlanReview::Run);
+        }
+    });
+
+    let end = seat.turn(&seat.thread(Views), Style::Plan, "Goal").await;
+
+    assert_eq!(end.judgement.verdict, Verdict::Failed);
+    assert_contains!(end.judgement.message, "never.txt");
+}
+
+#[tokio::test]
 async fn a_budget_that_runs_out_is_extended_only_if_the_user_agrees() {
     for (agrees, verdict) in [(false, Verdict::Paused), (true, Verdict::Unverified)] {
         let project = project!();

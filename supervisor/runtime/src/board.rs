@@ -25,7 +25,7 @@ pub(crate) struct Board {
     ended: Vec<usize>,
     /// The final check that the planner wrote.
     pub(crate) planners_check: Option<String>,
-    /// The user has seen that check and accepted it.
+    /// The user has seen that check and accepted it, so no later plan takes it away.
     pub(crate) check_accepted: bool,
 }
 
@@ -68,7 +68,7 @@ impl Board {
         for id in &admitted.replaces {
             self.cards[self.index[id]].replaced = true;
         }
-        if self.planners_check != admitted.check {
+        if !self.check_accepted && self.planners_check != admitted.check {
             self.planners_check.clone_from(&admitted.check);
             self.check_accepted = admitted.check.is_some() && admitted.author == Author::User;
         }

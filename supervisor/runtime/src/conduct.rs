@@ -153,8 +153,9 @@ impl Conductor {
         let all = self.board.all().iter();
         let so_far: Vec<_> =
             all.filter_map(|card| Some((&card.spec.task, card.result.as_ref()?.end()))).collect();
-        let (goal, check) =
-            (self.site.order.goal().unwrap_or_default(), self.site.settings().check.as_deref());
+        let goal = self.site.order.goal().unwrap_or_default();
+        let accepted = self.board.planners_check.as_deref().filter(|_| self.board.check_accepted);
+        let check = self.site.settings().check.as_deref().or(accepted);
         let plan = self
             .site
             .plan(
