@@ -131,7 +131,7 @@ impl<'a> Lane<'a> {
         &mut self,
         next: Next,
         done: &Done,
-        judgement: Judgement,
+        mut judgement: Judgement,
     ) -> Result<Opening, Setback> {
         if judgement.reason == Reason::Conflict && self.mending.is_none() {
             tokio::select! {
@@ -148,7 +148,15 @@ impl<'a> Lane<'a> {
         let (mut base, mut carry) = (done.base.clone(), done.changes);
         if next == Next::Mend {
             let trunk = self.race.site.trunk.lock().await.clone();
-            if let Merge::Conflict { marked, .. } = self.merge(&trunk, carry).await? {
+            if let Merge::Conflict { mut paths, marked } = self.merge(&trunk, carry).await? {
+                let with_markers = self.race.site.files(move |it| it.unresolved(&marked)).await?;
+                paths.retain(|path| !with_markers.contains(path));
+                if !paths.is_empty() {
+                    judgement.message += &format!(
+                        ". No marker fits in {}, so your change there is gone: make it again",
+                        some_of(&paths)
+                    );
+                }
                 (base, carry) = (trunk, marked);
             }
         }
