@@ -64,6 +64,16 @@ fn a_spent_quota_pauses_the_run_and_a_resume_goes_on() {
 }
 
 #[test]
+fn a_wait_for_quota_may_be_longer_than_the_attempts_timeout() {
+    let project = project!();
+    project.model(|_| http_error(402, "Pay.").retry_after(3600));
+
+    let run = project.ask(&["--wait-for-quota", "6s", "--timeout", "5s"]);
+
+    run.ended("paused").has(json!({"reason": "quota"}));
+}
+
+#[test]
 fn a_second_model_finishes_what_the_first_could_not() {
     let project = project!();
     project.model(|request| match (request.body["model"].as_str(), request.turn) {

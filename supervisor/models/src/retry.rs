@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::fault::{Fault, FaultKind};
 use crate::pace::jittered;
-use crate::{Model, Session};
+use crate::{Model, Report, Session};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_mins(1);
@@ -93,8 +93,10 @@ impl<'a> Retries<'a> {
             now + patience
         });
         self.waits += 1;
-        (now < deadline)
-            .then(|| fault.retry_after.unwrap_or(doubled(self.waits)).min(deadline - now))
+        let delay =
+            fault.retry_after.unwrap_or_default().max(doubled(self.waits)).min(deadline - now);
+        self.session.report(Report::QuotaWait(delay));
+        (now < deadline).then_some(delay)
     }
 
     /// The session stays with its new model, whose cache is then warm.

@@ -35,6 +35,8 @@ pub enum Report {
     Spent { call: u64, model: String, usage: Usage },
     /// Something that a person watching should know, such as a retry.
     Notice(String),
+    /// A call begins to wait this long for a spent quota.
+    QuotaWait(Duration),
     /// A piece of a turn's text, as it arrives. A turn that is retried starts over.
     Text(String),
     /// A piece of a turn's reasoning, likewise.

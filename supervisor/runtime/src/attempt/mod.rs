@@ -101,8 +101,10 @@ impl<'a> Attempt<'a> {
 
     /// This attempt's access to `models`, if there are any.
     pub(crate) fn session(&self, models: &[Model]) -> Option<Session> {
-        let (reporter, intercom) = (self.reporter.clone(), self.intercom());
+        let (reporter, intercom, clock) =
+            (self.reporter.clone(), self.intercom(), self.clock.clone());
         let listener = move |report| match (report, &intercom) {
+            (Report::QuotaWait(wait), _) => clock.excuse(wait),
             (Report::Text(text), Some(intercom)) => intercom.tell(Request::Text(text)),
             (Report::Reasoning(text), Some(intercom)) => intercom.tell(Request::Reasoning(text)),
             (report, _) => reporter.gateway_said(report),

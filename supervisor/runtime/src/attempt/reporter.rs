@@ -75,7 +75,7 @@ impl Reporter {
                 self.recorder.settle(call, &self.origin, model, usage)
             }
             Report::Notice(text) => self.emit(Kind::Notice { text }),
-            Report::Text(_) | Report::Reasoning(_) => {}
+            Report::Text(_) | Report::Reasoning(_) | Report::QuotaWait(_) => {}
         }
     }
 }

@@ -1,4 +1,4 @@
-//! An attempt's clock, which stands still while a person is being waited for.
+//! An attempt's clock, which stands still while a person or a quota is being waited for.
 
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ struct Dial {
     deadline: Instant,
     waits: usize,
     stopped_at: Instant,
+    excused_until: Instant,
 }
 
 /// The clock goes on when the last of these is dropped.
@@ -21,7 +22,18 @@ pub(super) struct Stop<'a>(&'a Clock);
 impl Clock {
     pub(crate) fn start(limit: Duration) -> Self {
         let now = Instant::now();
-        Self(watch::Sender::new(Dial { deadline: now + limit, waits: 0, stopped_at: now }))
+        let dial = Dial { deadline: now + limit, waits: 0, stopped_at: now, excused_until: now };
+        Self(watch::Sender::new(dial))
+    }
+
+    /// Leaves a wait that begins now uncounted, and only once where it overlaps another.
+    pub(crate) fn excuse(&self, wait: Duration) {
+        let now = Instant::now();
+        self.0.send_modify(|dial| {
+            let from = dial.excused_until.max(now);
+            dial.excused_until = from.max(now + wait);
+            dial.deadline += dial.excused_until - from;
+        });
     }
 
     pub(crate) async fn run_out(&self) {
