@@ -5,6 +5,8 @@ use crate::fault::{Fault, FaultKind};
 
 /// The output limit is never lowered below this to make room.
 const SMALL_OUTPUT: u64 = 1024;
+/// The size of a prompt is an estimate, and may be short by one part in this many.
+const MARGIN: u64 = 16;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Window {
@@ -20,13 +22,12 @@ impl Window {
 
     /// The largest prompt that leaves room for a good answer.
     pub(crate) fn prompt_room(self) -> u64 {
-        self.size - self.output.min(self.size / 4)
+        (self.size - self.output.min(self.size / 4)) / (MARGIN + 1) * MARGIN
     }
 
     /// Many providers count the output limit against the window.
     pub(crate) fn output_after(self, prompt: u64) -> u64 {
-        // The size of the prompt is an estimate.
-        let left = self.size.saturating_sub(prompt.saturating_add(prompt / 16));
+        let left = self.size.saturating_sub(prompt.saturating_add(prompt / MARGIN));
         left.max(SMALL_OUTPUT).min(self.output)
     }
 

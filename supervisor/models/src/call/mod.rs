@@ -6,7 +6,6 @@ mod gauge;
 mod request;
 mod tab;
 
-use std::mem::take;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -58,14 +57,13 @@ pub(crate) struct Call {
 impl Call {
     /// Waits for the provider's pace and for the budget, and sends the request.
     pub(crate) async fn open(session: &Session, request: &Request) -> Result<Self, Fault> {
-        let mut may_rename = request.wire == Wire::Chat && !request.model.refuses_max_tokens();
-        loop {
-            match Self::open_once(session, request).await {
-                Err(fault) if take(&mut may_rename) && fault.refuses_max_tokens() => {
-                    request.model.note_refusal_of_max_tokens();
-                }
-                opened => return opened,
+        let may_rename = request.wire == Wire::Chat && !request.model.refuses_max_tokens();
+        match Self::open_once(session, request).await {
+            Err(fault) if may_rename && fault.refuses_max_tokens() => {
+                request.model.note_refusal_of_max_tokens();
+                Self::open_once(session, request).await
             }
+            opened => opened,
         }
     }
 

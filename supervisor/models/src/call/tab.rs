@@ -45,12 +45,10 @@ impl Tab {
         let cost = request.model.is_priced().then(|| held.dollars());
         let usage = Usage { input, output, cost, estimated: true, ..Usage::default() };
         session.report(Report::Reserved { call: id, model: request.model.name().into(), usage });
-        let (session, request, draft) =
-            (session.clone(), request.clone(), Draft::new(request.keep));
         Ok(Self {
-            session,
-            request,
-            draft,
+            session: session.clone(),
+            request: request.clone(),
+            draft: Draft::new(request.keep),
             output,
             free: false,
             id,

@@ -283,16 +283,14 @@ fn blank_images(value: &mut Value) {
     if let Value::Array(items) = value {
         return items.iter_mut().for_each(blank_images);
     }
-    let data = match value["type"].as_str() {
-        Some("image") => "/source/data",
-        Some("image_url" | "input_image") => "/image_url",
+    match value["type"].as_str() {
+        Some("image") => _ = value.pointer_mut("/source/data").map(Value::take),
+        Some("image_url" | "input_image") => value["image_url"] = Value::Null,
         _ => {
-            return ["content", "output"]
-                .iter()
-                .for_each(|it| _ = value.get_mut(it).map(blank_images));
+            value.get_mut("content").map(blank_images);
+            value.get_mut("output").map(blank_images);
         }
-    };
-    value.pointer_mut(data).map(Value::take);
+    }
 }
 
 fn is_remote(field: &str, text: &str) -> bool {

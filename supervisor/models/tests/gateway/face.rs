@@ -343,3 +343,12 @@ async fn the_output_limit_is_lowered_if_it_fills_the_window_and_a_long_prompt_is
     }
     assert!(rig.last().output_limit() > Some(14_000));
 }
+
+#[tokio::test]
+async fn a_prompt_that_nearly_fills_a_large_window_still_gets_a_whole_answer() {
+    let settings = json!({"context-window": 300_000, "output-limit": 16_000});
+    let rig = Rig::scripted(settings, |_| say("Hi."));
+    let messages = json!([{"role": "user", "content": "word ".repeat(170_000)}]);
+    post(&rig.session(), "chat", json!({"messages": messages})).await;
+    assert_eq!(rig.last().output_limit(), Some(16_000));
+}
