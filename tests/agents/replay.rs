@@ -170,3 +170,39 @@ fn an_agent_whose_last_reply_is_empty_is_resumed_with_a_nudge_and_then_stalls() 
         }
     }
 }
+
+#[test]
+fn codex_is_told_the_result_of_the_call_after_which_it_was_stopped_for_steering() {
+    let project = project!();
+    project.write("build/trace", trace("codex", "success"));
+    let script = "case $* in *resume*) cat > heard.txt; cat build/trace; exit;; esac
+        while grep item_2 build/trace; do sleep 0.05; done";
+    stand_in(&project, "codex", script);
+    let run = project.start_ask(&["--no-review"]);
+    run.event(json!({"type": "tool_end"}));
+
+    project.ganger(&["steer", &run.id(), "main", "Turn left."]).ok();
+
+    run.ended("unverified");
+    assert_contains!(project.read("heard.txt"), "ran to its end", "written", "Turn left.");
+}
+
+#[test]
+fn agents_are_set_to_outlast_a_silent_model_and_to_compact_in_time() {
+    for (agent, given, setting) in [
+        ("pi", "cat $PI_CODING_AGENT_DIR/*", r#""httpIdleTimeoutMs":0"#),
+        ("codex", "cat $CODEX_HOME/*", "stream_idle_timeout_ms = 2147483647"),
+        ("codex", "cat $CODEX_HOME/*", "model_auto_compact_token_limit = 85332"),
+        ("claude", "env", "CLAUDE_ENABLE_STREAM_WATCHDOG=0"),
+        ("opencode", "cat $OPENCODE_CONFIG_DIR/*", r#""chunkTimeout":2147483647"#),
+    ] {
+        let name = if agent == "pi" { "pi1" } else { agent };
+        let project = project!();
+        project.write("build/trace", trace(name, "success"));
+        stand_in(&project, agent, &format!("{given} > given.txt; cat build/trace"));
+
+        once(&project, &[]).ended("unverified");
+
+        assert_contains!(project.read("given.txt"), setting);
+    }
+}

@@ -52,6 +52,19 @@ fn an_agent_that_claims_success_after_a_broken_answer_is_overruled() {
 
 #[test]
 #[ignore = "needs curl"]
+fn an_agent_that_took_cut_off_replies_for_empty_ones_has_met_the_output_limit() {
+    let project = project!();
+    project.model(|_| say("").finish("length"));
+    project.worker(
+        "mute",
+        &format!("{}; {}", curl("$OPENAI_API_KEY") + " > a", link_end("stalled", "")),
+    );
+
+    project.ask(&["--worker", "mute"]).task("main").has(json!({"stopReason": "length"}));
+}
+
+#[test]
+#[ignore = "needs curl"]
 fn an_agent_that_calls_for_ever_is_stopped_by_the_budget() {
     let project = project!();
     let model = project.model(|request| say("More.").usage(20, request.output_limit().unwrap()));

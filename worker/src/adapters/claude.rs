@@ -23,6 +23,13 @@ const SWITCHED_ON: [&str; 6] = [
     "IS_SANDBOX",
 ];
 
+const LEFT_TO_THE_GATEWAY: [&str; 4] = [
+    "API_FORCE_IDLE_TIMEOUT",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_ENABLE_BYTE_WATCHDOG",
+    "CLAUDE_ENABLE_STREAM_WATCHDOG",
+];
+
 /// Its other tools are run by the provider, lead out of the attempt or outlast it, and their
 /// descriptions would be paid for in every request.
 const TOOLS: &str = "Agent,Bash,Edit,LSP,NotebookEdit,Read,Skill,WebFetch,Write";
@@ -102,10 +109,8 @@ fn point_at(gateway: &Gateway, command: &mut Command) {
     for limit in ["API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS"] {
         command.env(limit, i32::MAX.to_string());
     }
-    command.env("API_FORCE_IDLE_TIMEOUT", "0");
-    command
-        .env("CLAUDE_CODE_MAX_RETRIES", "0")
-        .env("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1");
+    command.envs(LEFT_TO_THE_GATEWAY.map(|name| (name, "0")));
+    command.env("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1");
 }
 
 fn ending(result: &Value) -> End {

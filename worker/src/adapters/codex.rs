@@ -9,11 +9,14 @@ use ganger_protocol::verdict::StopReason;
 use serde_json::{Value, json};
 
 use super::{Adapter, Input, Report, Setup, text_of, word};
+use crate::clip;
 
 #[derive(Default)]
 pub(super) struct Codex {
     /// The last message, unless a call has begun since.
     answer: String,
+    /// Of the call that ended last.
+    result: Value,
 }
 
 impl Adapter for Codex {
@@ -22,6 +25,8 @@ impl Adapter for Codex {
             Access::Gateway(gateway) => json!({
                 "model_provider": "ganger",
                 "model_context_window": gateway.context_window,
+                // By itself it leaves no room for the answer, and it fails at the first overflow.
+                "model_auto_compact_token_limit": gateway.context_window / 3 * 2,
                 "model_providers": { "ganger": {
                     "name": "ganger",
                     "base_url": gateway.url,
@@ -29,6 +34,8 @@ impl Adapter for Codex {
                     "wire_api": "responses",
                     "request_max_retries": 0,
                     "stream_max_retries": 0,
+                    // The gateway times each call.
+                    "stream_idle_timeout_ms": i32::MAX,
                 }},
             }),
             Access::Login(login) => {
@@ -67,12 +74,20 @@ impl Adapter for Codex {
                 }
                 report.tool_start(id, tool, &arguments(item));
                 if event["type"] == "item.completed" {
-                    report.tool_end(id, item["status"] == "completed", &output(item));
+                    let output = output(item);
+                    report.tool_end(id, item["status"] == "completed", &output);
+                    self.result =
+                        json!({ "status": item["status"], "output": clip::text(&output) });
                 }
             }
             _ => {}
         }
         None
+    }
+
+    /// It reports a call's end before it saves the result, and a model would make the call again.
+    fn unsaved(&self) -> Option<String> {
+        Some(format!("Your last call ran to its end, even if it shows as aborted: {}", self.result))
     }
 }
 

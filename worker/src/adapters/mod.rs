@@ -47,6 +47,11 @@ trait Adapter {
     fn steers(&self) -> bool {
         false
     }
+
+    /// What the agent may forget if it is stopped just after a tool call, in words for its model.
+    fn unsaved(&self) -> Option<String> {
+        None
+    }
 }
 
 fn adapter_for(kind: AgentKind) -> Box<dyn Adapter> {

@@ -60,13 +60,20 @@ fn provider(gateway: &Gateway) -> Value {
     };
     let model = format!("ganger/{}", gateway.model);
     let limit = json!({ "context": gateway.context_window, "output": gateway.output_limit });
+    let options = json!({
+        "baseURL": gateway.url,
+        "apiKey": gateway.token,
+        // The gateway times each call, and may first wait out a rate limit or a spent quota.
+        "headerTimeout": i32::MAX,
+        "chunkTimeout": i32::MAX,
+    });
     json!({
         "model": model,
         "small_model": model,
         "enabled_providers": ["ganger"],
         "provider": { "ganger": {
             "npm": client,
-            "options": { "baseURL": gateway.url, "apiKey": gateway.token },
+            "options": options,
             "models": { &gateway.model: { "limit": limit } },
         }},
     })

@@ -81,6 +81,10 @@ impl Report {
         std::mem::take(&mut self.call_ended) && self.open.is_empty() && self.has_steering()
     }
 
+    pub(super) fn precede_steering(&mut self, note: Option<String>) {
+        self.steering.splice(..0, note);
+    }
+
     pub(super) fn take_steering(&mut self) -> Option<String> {
         self.has_steering().then(|| std::mem::take(&mut self.steering).join("\n\n"))
     }

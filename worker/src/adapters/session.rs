@@ -86,6 +86,7 @@ impl Session {
             }
             if by_restart && report.should_interrupt() {
                 kill(Pid::from_raw(self.child.id() as i32), Signal::SIGTERM)?;
+                report.precede_steering(adapter.unsaved());
                 return self.wind_down(adapter, report).map(|()| None);
             }
         };

@@ -54,8 +54,10 @@ impl Attempt<'_> {
         };
         let ending = self.conclude(fate, &link);
         let overruled = session.filter(|_| ending.interruption.is_none()).and_then(|session| {
-            // Agents call a broken stream `stop`, and a reply that met the output limit `error`.
-            let doubtful = matches!(ending.end.stop_reason, StopReason::Stop | StopReason::Error);
+            use StopReason::{Error, Stalled, Stop};
+            // Agents call a broken stream `stop`, and a reply that met the output limit an error
+            // or an empty one.
+            let doubtful = matches!(ending.end.stop_reason, Stop | Error | Stalled);
             session.halted().now_or_never().or_else(|| session.last_fault().filter(|_| doubtful))
         });
         Ok(overruled.map_or(ending, |fault| self.fail(&fault)))
