@@ -48,7 +48,11 @@ impl Target {
         Denied {
             what: Wall::Net,
             target: self.to_string(),
-            allow: self.rule().map(|rule| format!("--allow-net {rule}")),
+            allow: self.rule().map(|rule| match rule.contains('[') {
+                // A shell would take an IPv6 address for a pattern.
+                true => format!("--allow-net '{rule}'"),
+                false => format!("--allow-net {rule}"),
+            }),
         }
     }
 
