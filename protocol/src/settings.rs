@@ -158,6 +158,11 @@ macro_rules! settings {
 }
 
 impl Settings {
+    /// The values that can be a URL, and so can hold a password.
+    pub fn urls_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.base_url.iter_mut().chain(&mut self.web_search)
+    }
+
     pub fn to_map(&self) -> Map<String, Value> {
         self.entries().map(|(key, value)| (key.name(), value)).collect()
     }

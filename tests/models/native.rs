@@ -120,15 +120,16 @@ fn a_task_of_400_turns_finishes_in_a_window_of_16000_tokens() {
 }
 
 #[test]
-fn credentials_in_the_base_url_are_kept_nowhere_and_a_resume_asks_for_them() {
+fn credentials_in_a_url_are_kept_nowhere_and_a_resume_asks_for_them() {
     let project = project!();
     let quota = http_error(402, "Pay.");
     let model = project.model(in_order([quota.clone(), quota, say("Done.")]));
     let url = model.url().replace("//", "//me:hunter2@") + "?key=hunter2";
+    project.set_env("GANGER_WEB_SEARCH", &model.url().replace("//", "//me:hunter2@"));
 
     project.ask(&["--no-review", "--base-url", &url]).ended("paused");
 
-    project.ganger(&["resume"]).refused(&["give --base-url again"]);
+    project.ganger(&["resume"]).refused(&["give --base-url"]);
     project.ganger(&["resume", "--json", "--base-url", &url]).ended("paused");
     project.set_env("GANGER_BASE_URL", &url);
     project.ganger(&["resume", "--json"]).ended("unverified");

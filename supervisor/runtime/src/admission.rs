@@ -67,7 +67,7 @@ pub(crate) async fn resume(
         return Err(Error::Succeeded(dir.id().into()));
     }
     context.flags = context.flags.overlaid(&flags);
-    if begun.order.settings(&context).base_url.as_deref().is_some_and(hides_credentials) {
+    if begun.order.settings(&context).urls_mut().any(|url| hides_credentials(url)) {
         return Err(Error::CredentialsNotKept);
     }
     if let (None, Some(thread)) = (&cue, &begun.thread) {
@@ -81,9 +81,10 @@ pub(crate) async fn resume(
 
 /// The journal has none, so they come from the same URL in the present settings.
 fn restore_credentials(begun: &mut Begun, present: &Context) {
-    let Some(whole) = &present.settings.base_url else { return };
-    let hidden = hide_credentials(whole);
-    begun.base_urls().filter(|url| **url == hidden).for_each(|url| url.clone_from(whole));
+    for whole in present.settings.clone().urls_mut() {
+        let hidden = hide_credentials(whole);
+        begun.urls_mut().filter(|url| **url == hidden).for_each(|url| url.clone_from(whole));
+    }
 }
 
 /// A run keeps its settings, but its model may have moved: that is read afresh, like the key.
@@ -191,7 +192,7 @@ impl<'a> Candidate<'a> {
             title: order.title(),
             model: resolver.model_name(),
         };
-        begun.base_urls().for_each(|url| *url = hide_credentials(url));
+        begun.urls_mut().for_each(|url| *url = hide_credentials(url));
         recorder.begin(start, begun);
         for (call, (origin, model, worst)) in history.unsettled {
             recorder.settle(call, &origin, model, worst);

@@ -50,7 +50,7 @@ pub enum Error {
     Succeeded(String),
     #[error("run {0} ended before it had begun; start it again")]
     NeverBegan(String),
-    #[error("a password or query in the run's `base-url` was not stored; give --base-url again")]
+    #[error("a password or query in a URL was not stored; give --base-url or --web-search again")]
     CredentialsNotKept,
     #[error("run {0} is not going")]
     NotLive(String),

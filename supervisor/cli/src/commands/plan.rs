@@ -36,7 +36,7 @@ impl Args {
         let ended = drive::start(Order::Draft { goal }, &self.options, here).await?;
         let mut flags = self.options.flags.0.clone();
         config::anchor(&mut flags, &here.cwd, here);
-        flags.base_url = flags.base_url.as_deref().map(hide_credentials);
+        flags.urls_mut().for_each(|url| *url = hide_credentials(url));
         flags.review = flags.review.or(team.then_some(Review::Always));
         let with_flags = |plan: Plan| Plan { settings: plan.settings.overlaid(&flags), ..plan };
         let plan = ended.outcome.plan.clone().map(with_flags);

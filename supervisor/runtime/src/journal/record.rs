@@ -72,14 +72,14 @@ pub(crate) struct Begun {
 }
 
 impl Begun {
-    /// Each layer's `base-url`.
-    pub(crate) fn base_urls(&mut self) -> impl Iterator<Item = &mut String> {
+    /// Those of every layer.
+    pub(crate) fn urls_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let plan = match &mut self.order {
             Order::Run { plan, .. } => Some(&mut plan.settings),
             _ => None,
         };
         let layers = [&mut self.settings, &mut self.flags].into_iter().chain(plan);
-        layers.filter_map(|layer| layer.base_url.as_mut())
+        layers.flat_map(Settings::urls_mut)
     }
 }
 
