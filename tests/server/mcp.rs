@@ -1,3 +1,4 @@
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -48,6 +49,28 @@ fn another_agent_hands_a_goal_to_a_team_reads_the_patch_and_applies_it() {
     assert!(!project.has("a.txt"));
     client.call("team_apply", run, true);
     assert_eq!(project.read("a.txt"), "hi\n");
+}
+
+#[test]
+fn a_call_that_is_going_when_the_server_is_stopped_ends_as_a_cancelled_run() {
+    for by_signal in [true, false] {
+        let project = project!();
+        let mut client = Client::start(&project);
+        let arguments = json!({"command": project.sleeper()});
+        client.send("tools/call", json!({"name": "execute_command", "arguments": arguments}));
+        client.server.wait_until("the command", || project.sleeping() == 1);
+
+        if by_signal {
+            client.server.signal(Signal::SIGTERM);
+        } else {
+            drop(client.input);
+        }
+
+        client.server.ok();
+        assert_eq!(project.survivors(), [""; 0]);
+        let journal = fs::read_to_string(project.journal()).unwrap();
+        assert_contains!(journal.lines().last().unwrap(), "run_end", "cancelled");
+    }
 }
 
 const PYTHON_CLIENT: &str = r#"

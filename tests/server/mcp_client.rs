@@ -29,11 +29,15 @@ impl Client {
         client
     }
 
-    pub(super) fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub(super) fn send(&mut self, method: &str, params: Value) {
         self.requests += 1;
         let request =
             json!({"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params});
         writeln!(self.input, "{request}").unwrap();
+    }
+
+    pub(super) fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.send(method, params);
         self.server.event(json!({"id": self.requests})).0["result"].take()
     }
 

@@ -103,15 +103,16 @@ fn a_reader_that_goes_away_leaves_no_process_and_no_panic() {
 }
 
 #[test]
-fn a_closed_terminal_cancels_the_run() {
-    let project = project!();
-    let run = project.start_plan(json!([{"id": "busy", "run": clinging(&project)}]), &[]);
-    run.wait_until("three sleepers", || project.sleeping() == 3);
+fn a_closed_terminal_or_the_quit_key_cancels_the_run() {
+    for (signal, status) in [(Signal::SIGHUP, 129), (Signal::SIGQUIT, 131)] {
+        let project = project!();
+        let run = project.start_plan(json!([{"id": "busy", "run": clinging(&project)}]), &[]);
+        run.wait_until("three sleepers", || project.sleeping() == 3);
 
-    run.signal(Signal::SIGHUP).status();
+        run.signal(signal).ended_with("cancelled", status);
 
-    run.event(json!({"type": "run_end", "verdict": "cancelled"}));
-    assert_eq!(project.survivors(), [""; 0]);
+        assert_eq!(project.survivors(), [""; 0]);
+    }
 }
 
 #[test]

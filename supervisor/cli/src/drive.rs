@@ -89,7 +89,7 @@ pub(crate) struct Ended {
 impl Driver {
     fn new(json: bool, stage: Stage, context: &Context) -> Result<Self> {
         Ok(Self {
-            signals: Signals::catch().map_err(Error::at("cannot catch signals"))?,
+            signals: Signals::catch()?,
             watcher: Arc::new(Mutex::new(Some(Watcher::new(json, stage)?))),
             signalled: None,
             keep: limits(context),

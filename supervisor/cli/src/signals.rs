@@ -2,20 +2,23 @@
 
 use std::fs;
 use std::future::poll_fn;
-use std::io;
 use std::task::Poll;
 
-use nix::libc::{SIGHUP, SIGINT, SIGTERM};
+use nix::libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::error::{Error, Result};
 
 pub(crate) struct Signals(Vec<(i32, Signal)>);
 
 impl Signals {
     /// From here on, these signals no longer end the process by themselves.
-    pub(crate) fn catch() -> io::Result<Self> {
-        let numbers = [SIGINT, SIGTERM].into_iter().chain((!under_nohup()).then_some(SIGHUP));
-        let caught = numbers.map(|number| Ok((number, signal(SignalKind::from_raw(number))?)));
-        caught.collect::<io::Result<_>>().map(Self)
+    pub(crate) fn catch() -> Result<Self> {
+        let numbers =
+            [SIGINT, SIGQUIT, SIGTERM].into_iter().chain((!under_nohup()).then_some(SIGHUP));
+        let caught =
+            numbers.map(|number| signal(SignalKind::from_raw(number)).map(|it| (number, it)));
+        caught.collect::<std::io::Result<_>>().map(Self).map_err(Error::at("cannot catch signals"))
     }
 
     /// Waits for one, and gives the exit status that goes with it.

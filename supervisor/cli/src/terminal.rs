@@ -57,7 +57,7 @@ pub(crate) async fn run(
     let surface = Surface::open(if plain { Manner::Plain } else { Manner::Rich });
     let mut app = App::new(here.clone(), options, thread, surface, post)?;
     // Before raw mode, so that no signal can leave the terminal in it.
-    let signals = Signals::catch().map_err(Error::at("cannot catch signals"))?;
+    let signals = Signals::catch()?;
     let raw =
         (!plain).then(Raw::enter).transpose().map_err(Error::at("cannot set the terminal up"))?;
     let status = attend(&mut app, news, signals, raw.as_ref()).await;

@@ -27,11 +27,13 @@ use self::runs::Part;
 use self::threads::{Threads, Turn};
 use crate::brief::Brief;
 use crate::gate::Refusal;
+use crate::in_flight::InFlight;
 use crate::{Error, Gate, Service};
 
 struct Api {
     service: Service,
     threads: Threads,
+    turns: InFlight,
     page_query: String,
 }
 
@@ -39,18 +41,14 @@ type Shared = State<Arc<Api>>;
 
 /// Serves until `stop`. Then the turns that are going are cancelled; background tasks go on.
 pub async fn serve(service: Service, gate: Gate, stop: impl Future) -> io::Result<()> {
-    let api = Arc::new(Api { service, threads: Threads::default(), page_query: gate.page_query() });
+    let (threads, turns) = Default::default();
+    let api = Arc::new(Api { service, threads, turns, page_query: gate.page_query() });
     let router = routes().into_iter().fold(Router::new(), |router, it| it.add_to(router));
     let router = router
         .route("/", get(runs::index))
         .route("/runs/{id}", get(runs::page))
         .route("/v1/openapi.json", get(async || Json(openapi::document(&routes()))));
-    tokio::select! {
-        served = gate.serve(router.with_state(api.clone())) => served?,
-        _ = stop => {}
-    }
-    api.threads.stop().await;
-    Ok(())
+    api.turns.serve_until(stop, gate.serve(router.with_state(api.clone()))).await
 }
 
 #[rustfmt::skip]

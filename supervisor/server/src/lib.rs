@@ -7,6 +7,7 @@ mod brief;
 mod error;
 mod follow;
 mod gate;
+mod in_flight;
 pub mod mcp;
 mod overview;
 pub mod page;

@@ -18,28 +18,39 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 
+use crate::in_flight::InFlight;
 use crate::{Gate, Service};
 
 const INSTRUCTIONS: &str = "The file and command tools work on one project, inside a sandbox. \
     For a larger job, call team_start, then team_watch until it has ended, read team_diff, and \
     land the changes with team_apply.";
 
-/// Serves one client, until it closes its end.
-pub async fn over_stdio(service: Service) -> io::Result<()> {
-    let session = Desk(service).serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
-    session.waiting().await.map(drop).map_err(io::Error::other)
+/// Serves one client, until it closes its end or `stop` comes.
+pub async fn over_stdio(service: Service, stop: impl Future) -> io::Result<()> {
+    let calls = InFlight::default();
+    let desk = Desk { service, calls: calls.clone() };
+    let serving = async {
+        let session = desk.serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
+        session.waiting().await.map(drop).map_err(io::Error::other)
+    };
+    calls.serve_until(stop, serving).await
 }
 
-/// Serves Streamable HTTP at `/mcp`.
-pub async fn over_http(service: Service, gate: Gate) -> io::Result<()> {
+/// Serves Streamable HTTP at `/mcp`, until `stop`.
+pub async fn over_http(service: Service, gate: Gate, stop: impl Future) -> io::Result<()> {
+    let calls = InFlight::default();
+    let desk = Desk { service, calls: calls.clone() };
     let (sessions, config) =
         (LocalSessionManager::default(), StreamableHttpServerConfig::default());
-    let mcp =
-        StreamableHttpService::new(move || Ok(Desk(service.clone())), sessions.into(), config);
-    gate.serve(Router::new().route_service("/mcp", mcp)).await
+    let mcp = StreamableHttpService::new(move || Ok(desk.clone()), sessions.into(), config);
+    calls.serve_until(stop, gate.serve(Router::new().route_service("/mcp", mcp))).await
 }
 
-struct Desk(Service);
+#[derive(Clone)]
+struct Desk {
+    service: Service,
+    calls: InFlight,
+}
 
 /// What a tool has to say, and whether it did what was asked.
 type Answer = (bool, String);
@@ -66,8 +77,8 @@ impl ServerHandler for Desk {
     ) -> Result<CallToolResponse, ErrorData> {
         let args = Value::Object(arguments.unwrap_or_default());
         let answer = match builtin::named(&name) {
-            Some(tool) => builtin::call(&self.0, tool, args, context.ct.cancelled()).await,
-            None => match team::call(&self.0, &name, args).await.transpose() {
+            Some(tool) => builtin::call(self, tool, args, context.ct.cancelled()).await,
+            None => match team::call(&self.service, &name, args).await.transpose() {
                 Some(text) => text.map(|text| (true, text)),
                 None => return Err(ErrorData::invalid_params(format!("no tool `{name}`"), None)),
             },

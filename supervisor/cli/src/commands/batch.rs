@@ -153,7 +153,7 @@ pub(super) struct Stop {
 
 impl Stop {
     pub(super) fn catch() -> Result<Self> {
-        let signals = Signals::catch().map_err(Error::at("cannot catch signals"))?;
+        let signals = Signals::catch()?;
         Ok(Self { signals, status: None })
     }
 

@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, here: &Here) -> Result<u8> {
-        let mut signals = Signals::catch().map_err(Error::at("cannot catch signals"))?;
+        let mut signals = Signals::catch()?;
         let (service, gate) = (self.service(here)?, self.gate(here).await?);
         service.revive_tasks().await?.iter().for_each(screen::note);
         screen::note(format_args!("API:  http://{}/v1", gate.address));

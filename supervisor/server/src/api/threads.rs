@@ -1,6 +1,7 @@
 //! `/v1/threads`: conversations, each of whose turns is a run.
 
 use std::collections::HashMap;
+use std::future::pending;
 
 use axum::Json;
 use axum::extract::Path;
@@ -8,14 +9,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use ganger_protocol::event::Event;
 use ganger_protocol::settings::Settings;
-use ganger_runtime::Run;
 use ganger_runtime::thread::{Footing, Listing, Style, Thread};
 use ganger_store::RunDir;
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
 use super::events::After;
 use super::{Asked, Sent, Shared};
@@ -38,8 +36,6 @@ pub(super) struct Turn {
 #[derive(Default)]
 pub(super) struct Threads {
     open: Mutex<HashMap<String, Open>>,
-    turns: Mutex<JoinSet<()>>,
-    stopping: CancellationToken,
 }
 
 #[derive(Clone)]
@@ -69,23 +65,6 @@ impl Threads {
         all.retain(|_, it| !it.runs.is_closed() || it.runs.borrow().is_empty());
         all.insert(open.thread.id().into(), open.clone());
         open
-    }
-
-    /// A turn goes on when the request that started it is over.
-    fn carry_out(&self, run: Run, in_use: watch::Receiver<Vec<RunDir>>) {
-        let stopping = self.stopping.clone();
-        let mut turns = self.turns.lock();
-        while turns.try_join_next().is_some() {}
-        turns.spawn(async move {
-            run.finish_or_cancel(stopping.cancelled()).await;
-            drop(in_use);
-        });
-    }
-
-    pub(super) async fn stop(&self) {
-        self.stopping.cancel();
-        let turns = std::mem::take(&mut *self.turns.lock());
-        turns.join_all().await;
     }
 }
 
@@ -120,7 +99,12 @@ pub(super) async fn turn(
     let run = open.thread.turn(&message, style, context, |_: &Event, _: &str| {}).await?;
     let answer = Json(json!({"id": run.dir().id(), "thread": *id}));
     open.runs.send_modify(|runs| runs.push(run.dir().clone()));
-    api.threads.carry_out(run, in_use);
+    // A turn goes on when the request that started it is over.
+    let finish = api.turns.finish(run, pending::<()>());
+    tokio::spawn(async move {
+        finish.await;
+        drop(in_use);
+    });
     Ok((StatusCode::ACCEPTED, answer))
 }
 

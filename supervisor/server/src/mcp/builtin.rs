@@ -8,8 +8,8 @@ use ganger_protocol::tools::Tool;
 use ganger_runtime::Order;
 use serde_json::Value;
 
-use super::Answer;
-use crate::{Error, Service};
+use super::{Answer, Desk};
+use crate::Error;
 
 /// The others need a conversation, or a worker that outlives the call.
 fn is_offered(tool: &Tool) -> bool {
@@ -33,7 +33,7 @@ pub(super) fn tools() -> impl Iterator<Item = rmcp::model::Tool> {
 }
 
 pub(super) async fn call(
-    service: &Service,
+    Desk { service, calls }: &Desk,
     tool: Tool,
     args: Value,
     cancelled: impl Future,
@@ -53,7 +53,7 @@ pub(super) async fn call(
     }
     let run = service.runtime.for_jobs().start(order, context, observer).await?;
     let id = run.dir().id().to_owned();
-    let end = run.finish_or_cancel(cancelled).await.end;
+    let end = calls.finish(run, cancelled).await.end;
 
     let (ok, mut text) = heard.get().cloned().unwrap_or_default();
     let succeeded = end.judgement.verdict.succeeded();
