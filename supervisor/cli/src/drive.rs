@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ganger_mcp::Servers;
 use ganger_protocol::event::Event;
@@ -14,20 +14,16 @@ use ganger_runtime::{Context, Observer, Order, Outcome, Run};
 use ganger_store::RunDir;
 use ganger_store::prune::{self, Limits};
 use parking_lot::Mutex;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{MissedTickBehavior, interval};
 
 use crate::args::Options;
 use crate::error::{Error, Result, status};
 use crate::here::Here;
-use crate::signals::Signals;
+use crate::signals::Stop;
 use crate::watch::{Stage, Watcher};
 use crate::{config, mcp};
 
 const FRAME: Duration = Duration::from_millis(80);
-/// One stop often arrives twice: from a wrapper, and through the process group.
-const ECHO: Duration = Duration::from_secs(1);
-/// How long a signalled run waits for a reader that is not reading.
-const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Carries out an order, and says how it went.
 pub(crate) async fn order(order: Order, options: &Options, here: &Here) -> Result<u8> {
@@ -71,9 +67,7 @@ pub(crate) async fn resume(
 
 struct Driver {
     watcher: Arc<Mutex<Option<Watcher>>>,
-    signals: Signals,
-    /// The exit status that the first signal calls for, and when it came.
-    signalled: Option<(u8, Instant)>,
+    stop: Stop,
     keep: Limits,
     servers: Option<Arc<Servers>>,
 }
@@ -89,9 +83,8 @@ pub(crate) struct Ended {
 impl Driver {
     fn new(json: bool, stage: Stage, context: &Context) -> Result<Self> {
         Ok(Self {
-            signals: Signals::catch()?,
+            stop: Stop::catch()?,
             watcher: Arc::new(Mutex::new(Some(Watcher::new(json, stage)?))),
-            signalled: None,
             keep: limits(context),
             servers: mcp::servers(context),
         })
@@ -115,12 +108,9 @@ impl Driver {
             tokio::select! {
                 outcome = &mut finish => break outcome,
                 _ = frames.tick(), if live => self.watcher.lock().iter().for_each(Watcher::redraw),
-                status = self.signals.next() => {
-                    if self.signalled.get_or_insert((status, Instant::now())).1.elapsed() > ECHO {
-                        let message = "stopped at once; `ganger resume` goes on".into();
-                        return Err(Error { status, message });
-                    }
-                    control.cancel();
+                status = self.stop.watch(|| control.cancel()) => {
+                    let message = "stopped at once; `ganger resume` goes on".into();
+                    return Err(Error { status, message });
                 }
             }
         };
@@ -131,9 +121,7 @@ impl Driver {
 
     fn status(&self, outcome: &Outcome, require_verified: bool) -> u8 {
         match (outcome.end.judgement.verdict, outcome.status) {
-            (Verdict::Cancelled, _) => {
-                self.signalled.map_or(status::TERMINATED, |(status, _)| status)
-            }
+            (Verdict::Cancelled, _) => self.stop.status().unwrap_or(status::TERMINATED),
             (Verdict::Paused, _) => status::PAUSED,
             (_, Some(own @ 1..)) => u8::try_from(own).unwrap_or(status::FAILED),
             (Verdict::Unverified, _) if require_verified && outcome.plan.is_none() => {
@@ -151,10 +139,9 @@ impl Ended {
         let Some(watcher) = driver.watcher.lock().take() else { return Ok(status) };
         let written = tokio::select! {
             written = watcher.close(&outcome) => written,
-            status = driver.signals.next(), if driver.signalled.is_none() => return Ok(status),
-            () = sleep(LAST_WORDS), if driver.signalled.is_some() => return Ok(status),
+            status = driver.stop.impatience() => return Ok(status),
         };
-        if let Some(pruning) = pruning.filter(|_| driver.signalled.is_none()) {
+        if let Some(pruning) = pruning.filter(|_| driver.stop.status().is_none()) {
             pruning.join().ok();
         }
         match written {

@@ -1,13 +1,20 @@
-//! The signals that cancel a run.
+//! The signals that stop work.
 
 use std::fs;
 use std::future::poll_fn;
 use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use nix::libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::sleep;
 
 use crate::error::{Error, Result};
+
+/// One stop often arrives twice: from a wrapper, and through the process group.
+const ECHO: Duration = Duration::from_secs(1);
+/// How long work that was signalled waits for a reader that is not reading.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 pub(crate) struct Signals(Vec<(i32, Signal)>);
 
@@ -30,6 +37,45 @@ impl Signals {
             arrived.map_or(Poll::Pending, |number| Poll::Ready(128 + number as u8))
         })
         .await
+    }
+}
+
+/// The first signal asks for an orderly stop, and a later one for a stop at once.
+pub(crate) struct Stop {
+    signals: Signals,
+    first: Option<(u8, Instant)>,
+}
+
+impl Stop {
+    pub(crate) fn catch() -> Result<Self> {
+        Ok(Self { signals: Signals::catch()?, first: None })
+    }
+
+    /// The exit status that the first signal calls for.
+    pub(crate) fn status(&self) -> Option<u8> {
+        self.first.map(|(status, _)| status)
+    }
+
+    /// Calls `cancel` for an orderly stop, and gives the exit status for one at once. Cancel-safe.
+    pub(crate) async fn watch(&mut self, cancel: impl Fn()) -> u8 {
+        loop {
+            let status = self.signals.next().await;
+            match self.first {
+                None => {
+                    self.first = Some((status, Instant::now()));
+                    cancel();
+                }
+                Some((_, came)) if came.elapsed() > ECHO => return status,
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Gives an exit status once the last output is no longer worth waiting for.
+    pub(crate) async fn impatience(&mut self) -> u8 {
+        let Some(status) = self.status() else { return self.signals.next().await };
+        sleep(LAST_WORDS).await;
+        status
     }
 }
 

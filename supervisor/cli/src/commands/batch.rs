@@ -11,19 +11,17 @@ use ganger_batch::{Batch, Machine, Queue, Request, Shard, Tally, Venue};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::Verdict;
 use tokio::sync::Notify;
-use tokio::time::{interval, sleep};
+use tokio::time::interval;
 
 use self::progress::Progress;
 use crate::args::Options;
 use crate::error::{Error, Result, status};
 use crate::flags::Flags;
 use crate::here::Here;
-use crate::signals::Signals;
+use crate::signals::Stop;
 use crate::{config, screen};
 
 const FRAME: Duration = Duration::from_millis(250);
-/// How long a signalled batch waits for a reader that is not reading.
-const LAST_WORDS: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -67,14 +65,13 @@ impl Args {
         };
         let ran = tokio::select! {
             ran = Box::pin(work) => ran.map_err(Error::failed),
-            error = stop.watch(&cancel) => Err(error),
+            error = watch(&mut stop, &cancel) => Err(error),
             never = redraw(&progress) => match never {},
         };
-        let (progress, signalled) = (progress.into_inner(), stop.status);
+        let (progress, signalled) = (progress.into_inner(), stop.status());
         let delivered = tokio::select! {
             written = progress.close(batch.tally()) => written.is_ok(),
-            _ = stop.signals.next(), if signalled.is_none() => false,
-            () = sleep(LAST_WORDS), if signalled.is_some() => false,
+            _ = stop.impatience() => false,
         };
         self.conclude(&batch, delivered);
         ran.map(|()| signalled.unwrap_or_else(|| exit_status(batch.tally())))
@@ -144,30 +141,9 @@ pub(super) fn machine(here: &Here, flags: &Flags, trust: bool) -> Result<Machine
     })
 }
 
-/// The first signal asks for an orderly stop, and a later one for a stop at once.
-pub(super) struct Stop {
-    signals: Signals,
-    /// The exit status that the first calls for.
-    pub(super) status: Option<u8>,
-}
-
-impl Stop {
-    pub(super) fn catch() -> Result<Self> {
-        let signals = Signals::catch()?;
-        Ok(Self { signals, status: None })
-    }
-
-    pub(super) async fn watch(&mut self, cancel: &Notify) -> Error {
-        let status = self.signals.next().await;
-        self.status = Some(status);
-        cancel.notify_one();
-        // One stop often arrives twice: from a wrapper, and through the process group.
-        let first = std::time::Instant::now();
-        while first.elapsed() < Duration::from_secs(1) {
-            self.signals.next().await;
-        }
-        Error { status, message: "stopped at once".into() }
-    }
+/// Asks for an orderly stop at the first signal, and ends at one that insists.
+pub(super) async fn watch(stop: &mut Stop, cancel: &Notify) -> Error {
+    Error { status: stop.watch(|| cancel.notify_one()).await, message: "stopped at once".into() }
 }
 
 async fn redraw(progress: &RefCell<Progress>) -> std::convert::Infallible {

@@ -4,11 +4,12 @@ use ganger_batch::{Node, Queue};
 use ganger_protocol::value::SettingValue;
 use tokio::sync::Notify;
 
-use super::batch::{Stop, machine};
+use super::batch::{machine, watch};
 use crate::error::{Error, Result, status};
 use crate::flags::Flags;
 use crate::here::Here;
 use crate::screen::{self, text::one_line};
+use crate::signals::Stop;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -36,9 +37,9 @@ impl Args {
         tell("waiting for jobs");
         tokio::select! {
             served = node.serve(cancel.notified(), tell) => served.map_err(Error::failed)?,
-            error = stop.watch(&cancel) => return Err(error),
+            error = watch(&mut stop, &cancel) => return Err(error),
         }
-        Ok(stop.status.unwrap_or(status::OK))
+        Ok(stop.status().unwrap_or(status::OK))
     }
 }
 
