@@ -1,8 +1,10 @@
 //! The crate on real folders. A shell script stands in for the worker, in a copy and, where the
 //! machine has user namespaces, in an overlay too.
 
+mod git;
 mod landing;
 mod properties;
+mod trouble;
 mod views;
 
 use std::collections::BTreeMap;
@@ -90,6 +92,7 @@ const LIST: &str = r"find . -name .git -prune -o -type d -printf '%p/\0' -o -pri
     find . -name .git -prune -o -type f -exec md5sum {} + | sort";
 
 const GIT: &str = "git init -qb main; git add -A; git commit -qm Begin --allow-empty";
+const GIT_STATE: &str = "git branch; git log --format=%s; git status -s; git stash list";
 
 fn environment() -> BTreeMap<String, String> {
     let who = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {

@@ -5,12 +5,15 @@ mod caches;
 mod classify;
 mod copy;
 mod fence;
+mod findings;
 mod in_place;
+mod manifest;
 mod overlay;
 mod pool;
 mod repoint;
 mod seal;
 mod stack;
+mod update;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
