@@ -6,10 +6,12 @@ mod search;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::time::Duration;
 
+use flate2::read::MultiGzDecoder;
 use ganger_protocol::event::Denied;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Client, Response, redirect};
 use url::Url;
 
@@ -116,12 +118,27 @@ async fn read(mut response: Response) -> Result<Page, WebError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
-        if body.len() > MAX_BODY {
-            return Err(failed(format!("it is over the limit of {} MiB", MAX_BODY >> 20)));
-        }
+        check_size(&body)?;
+    }
+    // Some servers compress without being asked.
+    if response.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding == "gzip") {
+        body = gunzip(&body)?;
     }
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     Ok(Page { url: response.url().clone(), kind: kind.unwrap_or_default().to_lowercase(), body })
+}
+
+fn gunzip(packed: &[u8]) -> Result<Vec<u8>, WebError> {
+    let mut body = Vec::new();
+    MultiGzDecoder::new(packed).take(MAX_BODY as u64 + 1).read_to_end(&mut body).map_err(failed)?;
+    check_size(&body).map(|()| body)
+}
+
+fn check_size(body: &[u8]) -> Result<(), WebError> {
+    if body.len() > MAX_BODY {
+        return Err(failed(format!("it is over the limit of {} MiB", MAX_BODY >> 20)));
+    }
+    Ok(())
 }
 
 fn failed(why: impl ToString) -> WebError {

@@ -37,18 +37,15 @@ impl Engine {
     ) -> Result<Self, String> {
         let name = name.unwrap_or("duckduckgo").trim();
         let (url, dialect) = match name.to_lowercase().as_str() {
-            "duckduckgo" => (DUCKDUCKGO.to_owned(), Dialect::DuckDuckGo),
+            "duckduckgo" => (Url::parse(DUCKDUCKGO), Dialect::DuckDuckGo),
             "brave" => {
                 let key = variable(BRAVE_KEY).and_then(|key| key.trim().parse().ok());
                 let key = key.ok_or(format!("`web-search` is brave, so set {BRAVE_KEY}"))?;
-                (BRAVE.to_owned(), Dialect::Brave(key))
+                (Url::parse(BRAVE), Dialect::Brave(key))
             }
-            _ => {
-                let base = name.trim_end_matches('/').trim_end_matches("/search");
-                (format!("{base}/search?format=json"), Dialect::Searxng)
-            }
+            _ => (Url::parse(name).map(searxng_endpoint), Dialect::Searxng),
         };
-        let url = Url::parse(&url).ok().filter(|url| target(url).is_some());
+        let url = url.ok().filter(|url| target(url).is_some());
         let url = url.ok_or("`web-search` must be duckduckgo, brave or a SearXNG server's URL")?;
         Ok(Self { url, dialect })
     }
@@ -96,6 +93,16 @@ impl Web {
         let hits: Vec<_> = hits.iter().take(MAX_HITS).map(|hit| hit.join("\n")).collect();
         Ok(if hits.is_empty() { "Nothing was found.".into() } else { hits.join("\n\n") })
     }
+}
+
+/// `url` may be the server's home page or one of its searches, whose options are kept.
+fn searxng_endpoint(mut url: Url) -> Url {
+    let base = url.path().trim_end_matches('/').trim_end_matches("/search");
+    url.set_path(&format!("{base}/search"));
+    let options = url.query_pairs().into_owned();
+    let options = Vec::from_iter(options.filter(|(name, _)| name != "q" && name != "format"));
+    url.query_pairs_mut().clear().extend_pairs(options).append_pair("format", "json");
+    url
 }
 
 fn duckduckgo_hits(page: &Page) -> Result<Vec<Hit>, WebError> {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -85,6 +87,19 @@ async fn endless_redirects_huge_bodies_and_other_schemes_end_with_a_reason() {
 }
 
 #[tokio::test]
+async fn a_page_that_comes_gzipped_is_unpacked_up_to_the_limit() {
+    let fetch = async |text: &[u8]| {
+        let mut packed = Vec::new();
+        Read::read_to_end(&mut GzEncoder::new(text, Compression::fast()), &mut packed).unwrap();
+        let (port, _) = server("200 OK\r\ncontent-encoding: gzip", packed).await;
+        site(port).fetch(&format!("http://site.test:{port}/")).await
+    };
+    assert_eq!(fetch(b"Tea").await.unwrap().text().unwrap(), "Tea");
+    let error = fetch(&vec![b'a'; MAX_BODY + 1]).await.unwrap_err();
+    assert!(error.to_string().contains("over the limit"), "{error}");
+}
+
+#[tokio::test]
 async fn a_page_nested_without_end_keeps_its_text() {
     let html = format!("Top{}<script>x()</script>End", "<span>".repeat(20_000));
     let (port, _) = server(HTML, html).await;
@@ -139,6 +154,11 @@ async fn each_engine_is_asked_and_read_in_its_own_way() {
         ("DuckDuckGo", duckduckgo, "/html/?q=a+%26+b "),
         ("brave", brave, "x-subscription-token: decoy"),
         ("http://searx.test/", searxng, "/search?format=json&q=a+%26+b "),
+        (
+            "http://searx.test/my/search/?q=%s&language=de&format=html#top",
+            searxng,
+            " /my/search?language=de&format=json&q=a+%26+b ",
+        ),
     ] {
         let (port, mut requests) = server(HTML, answer).await;
         let mut engine = Engine::named(Some(name), |_| Some(&key)).unwrap();
