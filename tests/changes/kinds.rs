@@ -104,6 +104,27 @@ fn a_check_imports_the_changed_code_through_an_editable_install() {
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn an_editable_install_outside_the_project_imports_the_views_code() {
+    for project in each_tier!() {
+        project.commit(&[("src/one.py", ""), ("lib/name/two.py", ""), ("own/three.py", "")]);
+        project.sh(r#"python3 -m venv --without-pip ~/env; top=$PWD; cd ~/env/lib/*/site-packages
+            echo "$top/src" > one.pth
+            echo "import __editable___two_finder" > __editable__.two.pth
+            echo "MAPPING: dict[str, str] = {'name.two': '$top/lib/name/two'}" > __editable___two_finder.py
+            echo "import sys; sys.path.append(MAPPING['name.two'][:-8])" >> __editable___two_finder.py"#);
+        project
+            .add_to_path(project.home.path("env/bin"))
+            .set_env("PYTHONPATH", &project.path("own"));
+        let script = "for it in */*.py */*/*.py; do echo 'print(1)' > $it; done
+            python3 -c 'import one, name.two, three'";
+        for flags in [&[][..], &["--sandbox", "off"]] {
+            assert_eq!(project.exec(script, flags).ok(), "1\n1\n1\n");
+        }
+    }
+}
+
+#[test]
 fn files_of_another_owner_can_be_changed_and_keep_their_owner() {
     for project in each_tier!().filter(|project| project.sh("id -u") == "0\n") {
         project.commit(&[("theirs/file", "1\n")]).sh("chown -R 4321:4321 theirs");

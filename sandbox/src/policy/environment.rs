@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ganger_protocol::value::Tier;
 use nix::unistd::geteuid;
 
-use super::{Policy, catalog};
+use super::{Policy, catalog, editable};
 use crate::{Mount, Spec};
 
 /// With nobody at a terminal, an editor, a pager or a prompt would wait for ever.
@@ -37,6 +37,9 @@ impl Policy {
             };
             variables.insert(name, value);
         }
+        if tier != Tier::Namespaces {
+            variables.extend(self.python_path(&spec.view.mounts).map(|it| ("PYTHONPATH", it)));
+        }
         for cache in self.baseline().caches_for(tier, spec) {
             variables.extend(cache.variable.map(|name| (name, (&cache.path).into())));
         }
@@ -64,6 +67,18 @@ impl Policy {
         variables.extend(spec.env.iter().map(|(name, value)| (name.as_str(), value.into())));
         variables.into_iter().map(|(name, value)| (name.into(), value)).collect()
     }
+
+    /// The user's `PYTHONPATH`, and then the copies of the folders that an editable install names.
+    /// `None` if there is no such install, or if it is in the project and so names the copy itself.
+    fn python_path(&self, mounts: &[Mount]) -> Option<OsString> {
+        let environment = editable::environment(self.host.env.get("PATH")?)
+            .filter(|environment| copy_of(environment, mounts).is_none())?;
+        let roots = editable::import_roots(&environment);
+        let copies = Vec::from_iter(roots.iter().filter_map(|root| copy_of(root, mounts)));
+        copies.first()?;
+        let own = self.host.env.get("PYTHONPATH").map(|value| in_copies(value, mounts));
+        env::join_paths(own.iter().flat_map(env::split_paths).chain(copies)).ok()
+    }
 }
 
 fn is_passed_on(name: &str) -> bool {
@@ -75,16 +90,17 @@ fn is_passed_on(name: &str) -> bool {
 /// Points the paths in a variable at the project's copy, so that an activated virtualenv or
 /// `node_modules/.bin` is the view's own.
 fn in_copies(value: &str, mounts: &[Mount]) -> OsString {
-    let moved = |path: PathBuf| {
-        let copy = mounts.iter().find_map(|mount| match mount {
-            Mount::Bind { at, source } => {
-                Some(source.iter().chain(path.strip_prefix(at).ok()?).collect())
-            }
-            Mount::Overlay { .. } => None,
-        });
-        copy.unwrap_or(path)
-    };
+    let moved = |path: PathBuf| copy_of(&path, mounts).unwrap_or(path);
     env::join_paths(env::split_paths(value).map(moved)).unwrap_or_else(|_| value.into())
+}
+
+fn copy_of(path: &Path, mounts: &[Mount]) -> Option<PathBuf> {
+    mounts.iter().find_map(|mount| match mount {
+        Mount::Bind { at, source } => {
+            Some(source.iter().chain(path.strip_prefix(at).ok()?).collect())
+        }
+        Mount::Overlay { .. } => None,
+    })
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod catalog;
+mod editable;
 mod environment;
 mod git;
 mod map;
