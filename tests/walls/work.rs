@@ -32,6 +32,26 @@ fn an_identity_that_is_included_for_this_project_is_the_one_passed_in() {
 }
 
 #[test]
+fn git_follows_the_paths_in_its_own_config_and_alternates() {
+    for login in ["", "git config credential.helper decoy"] {
+        for project in each_tier!() {
+            project.write("hooks/commit-msg", "#!/bin/sh\necho Hooked > $1\n");
+            project.sh(&format!(
+                "chmod +x hooks/*; git config core.hooksPath $PWD/hooks; git config core.worktree $PWD
+                mkdir ../lender; mv .git/objects ../lender; mkdir -p .git/objects/info
+                echo ../../../lender/objects > .git/objects/info/alternates; {login}"
+            ));
+            let config = project.read(".git/config");
+
+            project.exec("touch new; git add .; git commit -qm New", &["--apply"]).ok();
+
+            assert_eq!(project.sh("git status -s; git log --format=%s"), "Hooked\nBegin\n");
+            assert_eq!(project.read(".git/config"), config);
+        }
+    }
+}
+
+#[test]
 fn git_does_not_wait_for_an_editor() {
     for project in each_tier!() {
         project.set_env("EDITOR", "vi");
@@ -99,7 +119,7 @@ fn modes_and_times_can_be_set_and_copied() {
 }
 
 #[test]
-fn terminals_semaphores_and_devices_work() {
+fn terminals_semaphores_devices_and_nameless_files_work() {
     let program = CProgram::new(
         r#"int outer, inner;
         char got, name[64];
@@ -107,7 +127,9 @@ fn terminals_semaphores_and_devices_work() {
         TRY("terminal", openpty(&outer, &inner, NULL, NULL, NULL));
         TRY("echo", (write(inner, "y", 1), read(outer, &got, 1)));
         TRY("semaphore", sem_open(name, O_CREAT | O_EXCL, 0600, 1) == SEM_FAILED ? -1 : sem_unlink(name));
-        TRY("random", read(open("/dev/urandom", O_RDONLY), &got, 1));"#,
+        TRY("random", read(open("/dev/urandom", O_RDONLY), &got, 1));
+        FILE *file = tmpfile();
+        TRY("tmpfile", file && putc('y', file) && (rewind(file), getc(file) == 'y') ? 0 : -1);"#,
     );
     for project in on_new_and_old_kernels() {
         program.install(&project);
@@ -116,7 +138,10 @@ fn terminals_semaphores_and_devices_work() {
             fastrand::u64(..)
         );
         let output = project.exec(&script, &[]).ok();
-        assert_eq!(succeeded(&output), ["terminal", "echo", "semaphore", "random", "streams"]);
+        assert_eq!(
+            succeeded(&output),
+            ["terminal", "echo", "semaphore", "random", "tmpfile", "streams"]
+        );
     }
 }
 

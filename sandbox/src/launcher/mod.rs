@@ -124,7 +124,8 @@ fn launch(
     let (program, listener) = waiting.release()?;
     let _ = supervisor.send(&Report::Started, &[]);
 
-    let broker = listener.map(|listener| Broker::new(listener, tier, &blueprint, program, &doors));
+    let temporary = quarters.as_ref().map_or("/tmp".as_ref(), Quarters::temporary);
+    let broker = listener.map(|it| Broker::new(it, tier, &blueprint, program, &doors, temporary));
     let exit = Keeper { tier, supervisor, program, doors: &doors, watch }.keep(broker);
     let _ = supervisor.send(&Report::Ended(exit), &[]);
     // Deleting comes after the report, which nothing need wait for.

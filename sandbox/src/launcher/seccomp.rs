@@ -55,7 +55,7 @@ impl Pattern {
         self.test(argument, SeccompCmpOp::MaskedEq(mask), value)
     }
 
-    fn with_flag(self, argument: u8, flag: i32) -> Self {
+    pub(super) fn with_flag(self, argument: u8, flag: i32) -> Self {
         self.with_bits(argument, flag as u64, flag as u64)
     }
 

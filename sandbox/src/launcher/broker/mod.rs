@@ -11,9 +11,10 @@ mod route;
 mod signals;
 mod sockets;
 mod terminal;
+mod tmpfile;
 
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, thread};
 
@@ -38,7 +39,8 @@ pub(super) fn patterns(tier: Tier, blueprint: &Blueprint) -> Vec<Pattern> {
         return rename::patterns();
     }
     let signals = signals::patterns(blueprint.landlock_scopes_signals());
-    [sockets::patterns(blueprint), metadata::patterns(), terminal::patterns(), signals].concat()
+    let files = [metadata::patterns(), terminal::patterns(), tmpfile::patterns()].concat();
+    [sockets::patterns(blueprint), files, signals].concat()
 }
 
 pub(super) struct Broker {
@@ -46,6 +48,8 @@ pub(super) struct Broker {
     tier: Tier,
     territory: Territory,
     sockets: Sockets,
+    /// What stands for `/tmp`.
+    temporary: PathBuf,
     /// Ganger's own worker, whose memory not even the broker can read.
     worker: Option<Pid>,
 }
@@ -57,12 +61,14 @@ impl Broker {
         blueprint: &Blueprint,
         program: Pid,
         doors: &Doors,
+        temporary: &Path,
     ) -> Self {
         Self {
             listener: Arc::new(Listener::new(listener)),
             tier,
             territory: Territory::new(blueprint),
             sockets: Sockets::new(blueprint, doors.passages.clone()),
+            temporary: temporary.into(),
             worker: matches!(blueprint.entry, Entry::Program(Program::Worker)).then_some(program),
         }
     }
@@ -97,7 +103,9 @@ impl Broker {
     }
 
     fn decide(&mut self, call: &Call) -> io::Result<Reply> {
-        use libc::{SYS_bind, SYS_connect, SYS_ioctl, SYS_listen, SYS_socket, SYS_socketpair};
+        use libc::{
+            SYS_bind, SYS_connect, SYS_ioctl, SYS_listen, SYS_openat, SYS_socket, SYS_socketpair,
+        };
         #[allow(non_upper_case_globals, reason = "these are libc's names")]
         match call.number {
             _ if self.tier == Tier::Namespaces => {
@@ -109,6 +117,7 @@ impl Broker {
             SYS_listen => self.sockets.listen(call),
             SYS_connect => self.sockets.connect(call, &self.territory),
             SYS_ioctl => terminal::open_peer(call),
+            SYS_openat => tmpfile::create(call, &self.temporary),
             number if !metadata::CALLS.contains(&number) => signals::decide(call),
             // Its file tools keep to the project by themselves, and no command can tamper with it.
             _ if self.is_worker(call) => Ok(Reply::Proceed),

@@ -177,19 +177,20 @@ impl Workspace {
             in_place: None,
         };
         let stack = Stack::new(self, &id, &mask)?;
+        let readable = self.project.alternates();
         let mut cwd = self.options.project.clone();
         let mounts = if self.options.tier == Tier::Namespaces && !survey.needs_copy {
             self.overlays(&id, &stack)?
         } else {
             let copy = self.claim_copy(&folder)?;
             copy.bring_up_to_date(&stack)?;
-            copy.link_neighbours(unhide)?;
+            copy.link_neighbours(&[unhide, &readable].concat())?;
             id.copy = Some(copy.number);
             cwd = copy.seen_at(&cwd);
             copy.mounts()
         };
         let _ = self.inherit_caches(&id, &stack);
-        let (readable, scratch) = (self.project.alternates(), folder.join("scratch"));
+        let scratch = folder.join("scratch");
         let mounts = View { cwd, mounts, readable, scratch, ..View::default() };
         Ok(OpenView { id, mounts, mask, snapshot, fence: None, _open: open })
     }

@@ -1,5 +1,6 @@
 //! Some files spell out the project's own path: a virtualenv's scripts and editable installs, and
-//! git's pointers. In a copy they have to name the copy, or tests would run on the original.
+//! git's pointers and config. In a copy they have to name the copy, or work would go on in the
+//! original.
 
 use std::path::{Path, PathBuf};
 
@@ -58,6 +59,9 @@ pub(super) fn may_hold_paths(path: &Path, exists: impl Fn(&Path) -> bool) -> boo
     let mut names = path.iter().rev().map(|name| name.to_string_lossy());
     let (name, parent) = (names.next().unwrap_or_default(), names.next().unwrap_or_default());
     match &*parent {
+        _ if matches!(&*name, "config" | "config.worktree") => {
+            path.has_root() || path.iter().any(|folder| folder == ".git")
+        }
         "bin" => path.ancestors().nth(2).is_some_and(|venv| exists(&venv.join("pyvenv.cfg"))),
         ".bin" => names.next().is_some_and(|above| above == "node_modules"),
         "site-packages" => {

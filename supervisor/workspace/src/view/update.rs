@@ -128,7 +128,10 @@ impl Update<'_> {
 
     fn write(&self, path: &Path, parent: &Folder, name: &Path, found: &Found) -> io::Result<()> {
         if let Some(Some(text)) = self.stack.mask.0.get(path) {
-            return parent.create(name, 0o644)?.write_all(text.as_bytes());
+            let moved = self.moves.text(text.as_bytes());
+            return parent
+                .create(name, 0o644)?
+                .write_all(moved.as_deref().unwrap_or(text.as_bytes()));
         }
         let (original, inner) = self.workspace.project.locate(path);
         let (source, mode) = match found {
