@@ -87,6 +87,18 @@ fn in_a_subfolder_nothing_outside_it_lands_by_way_of_git() {
 }
 
 #[test]
+fn where_git_refuses_a_repository_of_another_owner_the_summary_says_so() {
+    for project in each_tier!().filter(|project| project.sh("id -u") == "0\n") {
+        project.sh("chown -R 4321 .");
+        let end =
+            run_alone(&project, "touch a; git add a; git commit -qm A", &[]).ended("unverified");
+        assert_contains!(end["hints"], "dubious ownership");
+        assert_lacks!(end["hints"], "refs/ganger");
+        assert!(project.has("a"));
+    }
+}
+
+#[test]
 fn a_submodule_that_lands_without_its_repository_comes_with_a_repair_that_works() {
     for project in each_tier!() {
         let origin = project.outside.path("origin");

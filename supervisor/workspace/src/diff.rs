@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Result, step};
+use crate::git::Naming;
 use crate::handles::{ChangeSet, Tree};
 use crate::node::{Entry, Key, Kind, Node};
 use crate::project::{Repository, relative};
@@ -43,11 +44,14 @@ impl Workspace {
         self.patch_of("".as_ref(), changes)
     }
 
-    /// Git finds a repository that ignores the project, too.
+    /// The repository around the project, and its top. Git finds one that ignores the project, too.
+    fn outer_repository(&self) -> Option<(&Path, Repository)> {
+        self.options.project.ancestors().find_map(|it| Some((it, Repository::find(it)?)))
+    }
+
     fn place_in_repository(&self) -> &Path {
         let project = &self.options.project;
-        let top = project.ancestors().find(|it| Repository::find(it).is_some());
-        relative(project, top.unwrap_or(project))
+        relative(project, self.outer_repository().map_or(project, |(top, _)| top))
     }
 
     fn patch_of(&self, folder: &Path, changes: &ChangeSet) -> Result<Vec<u8>> {
@@ -63,6 +67,7 @@ impl Workspace {
         entries: impl IntoIterator<Item = (&'a Key, &'a Entry)>,
     ) -> io::Result<Vec<u8>> {
         let (mut out, mut room) = (Vec::new(), MOST);
+        let naming = self.outer_repository().map(|(_, it)| Naming::of(&it)).unwrap_or_default();
         for (path, entry) in entries.into_iter().filter(|(_, entry)| entry.kind == Kind::Change) {
             if self.how(entry)?.is_none() {
                 continue;
@@ -75,10 +80,10 @@ impl Workspace {
             let path = &folder.join(relative(path, &self.project.prefix));
             match (old.as_ref(), new.as_ref()) {
                 (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
-                    write_file(&mut out, path, Some(old), None)?;
-                    write_file(&mut out, path, None, Some(new))?;
+                    write_file(&mut out, naming, path, Some(old), None)?;
+                    write_file(&mut out, naming, path, None, Some(new))?;
                 }
-                (old, new) => write_file(&mut out, path, old, new)?,
+                (old, new) => write_file(&mut out, naming, path, old, new)?,
             }
             room = room.saturating_sub((out.len() - start).max(has.saturating_sub(had)) as u64);
         }
@@ -110,6 +115,7 @@ impl Workspace {
 
 fn write_file(
     out: &mut Vec<u8>,
+    naming: Naming,
     path: &Path,
     old: Option<&Side>,
     new: Option<&Side>,
@@ -141,7 +147,8 @@ fn write_file(
             write_hunks(out, before, after)
         }
         Some((before, after)) => {
-            let (old, new) = (object_id(old.map(|_| before)), object_id(new.map(|_| after)));
+            let [old, new] = [old.and(Some(before)), new.and(Some(after))]
+                .map(|content| content.map_or_else(|| naming.nothing(), |it| naming.blob(it)));
             writeln!(out, "index {old}..{new}")?;
             write_binary(out, after)
         }
@@ -213,13 +220,6 @@ fn write_binary(out: &mut Vec<u8>, content: &[u8]) -> io::Result<()> {
         out.push(b'\n');
     }
     writeln!(out)
-}
-
-pub(crate) fn object_id(content: Option<&[u8]>) -> String {
-    let Some(content) = content else { return "0".repeat(40) };
-    let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", content.len()));
-    hash.update(content);
-    hash.digest().to_string()
 }
 
 fn quote(side: &str, path: &Path) -> String {

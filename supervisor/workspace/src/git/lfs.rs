@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::diff::object_id;
+use super::naming::hex;
 use crate::disk;
 use crate::folder::Folder;
 use crate::handles::Id;
@@ -36,12 +36,10 @@ pub(super) fn fetch(store: &Store, entries: &[(&Path, &Entry)], common: &Path) -
     Ok(())
 }
 
-/// Git's name for what a commit holds in place of this content.
-pub(super) fn pointer_id(store: &Store, blob: Blob) -> io::Result<String> {
+/// What a commit holds in place of this content.
+pub(super) fn pointer(store: &Store, blob: Blob) -> io::Result<String> {
     let (name, size) = (name_of(store, blob)?, blob.size);
-    let pointer =
-        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize {size}\n");
-    Ok(object_id(Some(pointer.as_bytes())))
+    Ok(format!("version https://git-lfs.github.com/spec/v1\noid sha256:{name}\nsize {size}\n"))
 }
 
 fn name_of(store: &Store, blob: Blob) -> io::Result<String> {
@@ -49,7 +47,7 @@ fn name_of(store: &Store, blob: Blob) -> io::Result<String> {
     while let count @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..count]);
     }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(hash))
 }
 
 fn place(name: &str) -> PathBuf {

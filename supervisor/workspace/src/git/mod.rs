@@ -6,6 +6,7 @@ mod commits;
 mod index;
 mod lfs;
 mod moves;
+mod naming;
 pub(crate) mod notes;
 mod operation;
 mod rehearsal;
@@ -23,6 +24,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 pub(crate) use moves::Moves;
+pub(crate) use naming::Naming;
 
 use crate::project::bytes_path;
 
@@ -114,7 +116,7 @@ impl Call {
     }
 
     pub(crate) fn text(self) -> io::Result<String> {
-        Ok(String::from_utf8_lossy(&self.output()?).trim_end().into())
+        Ok(String::from_utf8_lossy(self.output()?.trim_ascii_end()).into())
     }
 
     pub(crate) fn run(self) -> io::Result<()> {

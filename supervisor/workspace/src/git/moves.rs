@@ -61,6 +61,12 @@ impl Moves {
         Self { submodule: self.submodule.clone(), refs, index, stash: [new, old], operation }
     }
 
+    /// Whether a ref's name is not UTF-8, and so was not read as it is.
+    pub(super) fn has_garbled_name(&self) -> bool {
+        let mut texts = self.refs.keys().chain(self.refs.values().flatten().flatten());
+        texts.any(|text| text.contains(char::REPLACEMENT_CHARACTER))
+    }
+
     /// Git for the repository that they are for, given git for the project's.
     pub(super) fn repository(&self, git: &Git) -> Git {
         self.submodule.iter().fold(git.clone(), |git, folder| git.with("GIT_DIR", &**folder))
@@ -179,10 +185,12 @@ pub(super) fn read_refs(git: &Git) -> io::Result<Refs> {
         .args(["refs/heads", "refs/tags", "refs/notes", "refs/remotes", "refs/ganger"])
         .text()?;
     let direct =
-        list.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, object] => Some((name.into(), object.into())),
-            _ => None,
-        });
+        list.lines().filter_map(
+            |line| match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
+                [name, object] => Some((name.into(), object.into())),
+                _ => None,
+            },
+        );
     let branch = git.command(["symbolic-ref", "-q", HEAD]).text();
     let head = branch.or_else(|_| git.command(["rev-parse", "--verify", HEAD]).text())?;
     Ok(direct.chain([(HEAD.into(), head)]).collect())

@@ -4,8 +4,7 @@ use std::io;
 
 use ganger_protocol::wording::some_of;
 
-use super::{Moves, lfs};
-use crate::diff::object_id;
+use super::{Moves, Naming, lfs};
 use crate::node::{Delta, Kind, Node};
 use crate::project::Project;
 use crate::store::MERGEABLE;
@@ -18,6 +17,8 @@ pub(crate) const NOT_UNDONE: &str = "Since the run you have moved or switched br
 
 pub(super) const OVERTAKEN: &str =
     "Since the run began you have moved or switched branches, or staged the same files";
+
+pub(super) const GARBLED: &str = "The name of a branch or tag is not UTF-8";
 
 pub(super) fn unreadable(error: &io::Error) -> String {
     format!("What the task did in git landed only as file content ({error}).")
@@ -91,13 +92,15 @@ pub(crate) fn discarded_edits(
     let ask = project.git.command(["cat-file", "--batch-check=%(objectname)"]);
     let committed = ask.input(String::from_iter(names)).text().ok()?;
     let uses_lfs = repository.common.join(lfs::OBJECTS).exists();
+    let naming = Naming::of(repository);
     let mut paths = Vec::new();
     for ((path, entry), committed) in replaced.into_iter().zip(committed.lines()) {
         let is_as_committed = match entry.after {
             Node::Absent => committed.ends_with(" missing") && !project.tracks(path),
             Node::File(blob) => {
-                (blob.size <= MERGEABLE && object_id(Some(&store.read(blob).ok()?)) == committed)
-                    || (uses_lfs && lfs::pointer_id(store, blob).ok()? == committed)
+                (blob.size <= MERGEABLE && naming.blob(&store.read(blob).ok()?) == committed)
+                    || (uses_lfs
+                        && naming.blob(lfs::pointer(store, blob).ok()?.as_bytes()) == committed)
             }
             _ => false,
         };

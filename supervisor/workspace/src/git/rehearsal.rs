@@ -32,8 +32,13 @@ impl Workspace {
         let mut all = Vec::new();
         for (repository, submodule) in submodules.chain([(main, None)]) {
             let rehearsal = Rehearsal::new(self, repository, state);
-            match rehearsal.moves(Moves { submodule, ..Moves::default() }, notes) {
-                Ok(moves) => all.push(moves),
+            // They tell of work in git that lands, so they are untrue after a failure.
+            let mut own_notes = Vec::new();
+            match rehearsal.moves(Moves { submodule, ..Moves::default() }, &mut own_notes) {
+                Ok(moves) => {
+                    all.push(moves);
+                    notes.append(&mut own_notes);
+                }
                 Err(error) => notes.push(notes::unreadable(&error)),
             }
         }
@@ -99,6 +104,8 @@ impl<'a> Rehearsal<'a> {
             moves.tie_to_index(&index, checked_out);
             if !trespasses.is_empty() {
                 moves = set_aside(moves, &notes::outside(&trespasses), notes);
+            } else if moves.has_garbled_name() {
+                moves = set_aside(moves, notes::GARBLED, notes);
             } else if !has_base || !moves.fits(git) {
                 moves = set_aside(moves, notes::OVERTAKEN, notes);
             }
@@ -245,6 +252,8 @@ fn fetch<'a>(
     if wanted.is_empty() {
         return Ok(());
     }
+    // If git refuses the repository, as it does one of another owner, only this command says why.
+    to.command(["rev-parse", "--git-dir"]).run()?;
     wanted.extend(known.map(|id| format!("^{id}\n")));
     let pack = from.command(["pack-objects", "-q", "--revs", "--local", "--stdout"]);
     let pack = pack.input(wanted).output()?;

@@ -96,3 +96,31 @@ fn staging_a_file_is_work_but_refreshing_the_index_is_not() {
         assert!(holds_work("git add b") && holds_work("mkdir empty"));
     }
 }
+
+#[test]
+fn with_either_hash_a_binary_patch_applies_and_removed_edits_are_named() {
+    for format in ["sha1", "sha256"] {
+        let furnish = format!(
+            r"git init -qb main --object-format={format}; printf '\0' | tee old > gone; touch text
+            git add .; git commit -qm Begin; echo mine > text"
+        );
+        let rig = Rig::new(Tier::Off, &furnish);
+        let workspace = rig.open("run");
+        let tree = workspace.work(BARE, "git checkout -q text; mv gone new; echo >> old").tree();
+        fs::write(rig.root.path().join("patch"), workspace.diff_tree(&tree).unwrap()).unwrap();
+        rig.sh("git apply --check ../patch");
+        assert!(workspace.landed(tree).notes[0].contains("uncommitted work in text"), "{format}");
+    }
+}
+
+#[test]
+fn no_commit_is_lost_to_an_odd_name_of_its_branch() {
+    for (name, place) in
+        [("a\u{3000}b\u{a0}", "HEAD"), (r"$(printf 'caf\351')", "--glob=refs/ganger")]
+    {
+        let rig = Rig::new(Tier::Off, &format!("{GIT}; git checkout -qb {name}"));
+        let workspace = rig.open("run");
+        workspace.landed(workspace.work(BARE, "touch a; git add a; git commit -qm Work").tree());
+        assert_eq!(rig.sh(&format!("ls; git log -1 --format=%s {place}")), "a\nWork\n");
+    }
+}
