@@ -89,7 +89,8 @@ fn in_a_subfolder_nothing_outside_it_lands_by_way_of_git() {
 #[test]
 fn where_git_refuses_a_repository_of_another_owner_the_summary_says_so() {
     for project in each_tier!().filter(|project| project.sh("id -u") == "0\n") {
-        project.sh("chown -R 4321 .");
+        // The machine's own config may call every folder safe.
+        project.set_env("GIT_CONFIG_NOSYSTEM", "1").sh("chown -R 4321 .");
         let end =
             run_alone(&project, "touch a; git add a; git commit -qm A", &[]).ended("unverified");
         assert_contains!(end["hints"], "dubious ownership");
