@@ -44,9 +44,13 @@ impl<'a> CompileCache<'a> {
 
     /// Does nothing if that has been done, or is being done elsewhere.
     pub(super) async fn fill(&self) -> io::Result<()> {
+        if self.ready.exists() {
+            return Ok(());
+        }
         make_private_folder(self.folder.parent().unwrap_or(&self.folder))?;
         let lock = File::create(self.folder.with_extension("lock"))?;
         lock.try_lock()?;
+        // Whoever held the lock may have just finished.
         if self.ready.exists() {
             return Ok(());
         }
