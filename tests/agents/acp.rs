@@ -67,6 +67,21 @@ fn it_may_edit_unless_the_task_is_read_only_and_is_never_left_waiting() {
 }
 
 #[test]
+fn late_news_of_a_call_that_has_ended_starts_no_call_and_splits_no_answer() {
+    let telling =
+        |update| printing(&[json!({"method": "session/update", "params": {"update": update}})]);
+    let call = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "status": "completed"});
+    let late = json!({"sessionUpdate": "tool_call_update", "toolCallId": "1", "title": "Listed"});
+    let project =
+        acp_agent(&[telling(call), saying("Ti"), telling(late), saying("dy.")].join("\n"));
+
+    let run = once(&project, &[]);
+
+    run.ended("unverified").has(json!({"text": "Tidy."}));
+    assert_eq!(run.events("tool_start").len(), 1);
+}
+
+#[test]
 fn an_empty_last_reply_gets_a_nudge_and_the_third_in_a_row_stalls() {
     let update = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "status": "completed"});
     let call = printing(&[json!({"method": "session/update", "params": {"update": update}})]);

@@ -155,6 +155,8 @@ impl Acp {
             "agent_message_chunk" if self.text.len() < MAX_MESSAGE => {
                 self.text += word(&update["content"]["text"]);
             }
+            // More about a call that has ended must not start it again.
+            "tool_call_update" if !self.is_unfinished(update) && update["status"].is_null() => {}
             "tool_call" | "tool_call_update" => {
                 self.finish_message(report);
                 self.update_call(update, report);
@@ -165,6 +167,10 @@ impl Acp {
             let params = json!({ "sessionId": self.session });
             send(input, json!({ "method": "session/cancel", "params": params }));
         }
+    }
+
+    fn is_unfinished(&self, call: &Value) -> bool {
+        self.calls.contains_key(word(&call["toolCallId"]))
     }
 
     fn update_call(&mut self, update: &Value, report: &mut Report) {
