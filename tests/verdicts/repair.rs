@@ -71,3 +71,37 @@ fn a_repair_that_weakens_the_tests_is_not_verified() {
 
     project.run_plan(plan, &[]).ended("unverified").has(json!({"reason": "tests_changed"}));
 }
+
+/// Two tasks, of which the second breaks the check of the first.
+fn undone(check: &str) -> Value {
+    let check = format!("{check} || {{ echo door and frame diff''er; false; }}");
+    json!([
+        {"id": "door", "run": "echo 80 | tee door > frame", "check": check},
+        {"id": "frame", "run": "echo 90 > frame", "needs": ["door"]},
+    ])
+}
+
+#[test]
+fn a_repair_has_the_walls_of_the_task_whose_check_it_mends() {
+    let project = project!();
+    let ruler = project.outside.write("ruler", "cmp -s door frame");
+    project.set_env("INCHES", "yes");
+    repairing(&project, "cp frame door");
+    let mut plan = undone(&format!(r#"test "$INCHES" && sh {ruler}"#));
+    (plan[0]["env"], plan[0]["allow-read"]) = ("INCHES".into(), ruler.into());
+
+    project.run_plan(plan, &[]).ended("unverified").has(json!({"applied": true}));
+}
+
+#[test]
+fn a_repair_may_not_change_what_that_task_protects_or_calls_a_test() {
+    for guard in ["protect", "tests"] {
+        let project = project!();
+        project.commit(&[("ruler", "cmp -s door frame")]);
+        repairing(&project, "echo true > ruler");
+        let mut plan = undone("sh ruler");
+        plan[0][guard] = "ruler".into();
+
+        project.run_plan(plan, &["--no-review"]).ended("failed").has(json!({"applied": false}));
+    }
+}

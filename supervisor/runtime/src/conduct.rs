@@ -8,15 +8,14 @@ use ganger_engine::conclusion::{conclude, obstacle};
 use ganger_engine::scheduler::{Action, Input, Node, Scheduler};
 use ganger_engine::verdict::Author;
 use ganger_protocol::event::{Kind, Origin};
-use ganger_protocol::plan::{Plan, Task, TaskId, Work};
-use ganger_protocol::settings::Settings;
+use ganger_protocol::plan::{Plan, Task, TaskId};
 use ganger_protocol::verdict::{Judgement, Reason, Verdict};
 use ganger_workspace::Tree;
 use tokio::task::JoinSet;
 
 use crate::board::Board;
 use crate::error::Setback;
-use crate::finale::{self, Examined};
+use crate::finale::{self, Examined, Repair};
 use crate::journal::{Admitted, Record};
 use crate::setup::Base;
 use crate::site::Site;
@@ -85,19 +84,14 @@ impl Conductor {
                 }
                 return Err(Setback(under_repair.unwrap_or(why)));
             }
-            let Examined { finale, failed, tree } =
+            let Examined { finale, repair, tree } =
                 finale::examine(&self.site, &self.board).await?;
             let changed = self.board.accepted().any(|(_, task)| !task.end.changed.is_empty());
             let judgement = conclude(&self.board.verdicts(), &finale, changed);
-            match failed {
-                Some((check, author))
-                    if under_repair.is_none()
-                        && self.repair(&judgement.message, &check, author) =>
-                {
-                    under_repair = Some(judgement);
-                }
-                _ => return Ok((judgement, tree)),
+            if under_repair.is_some() || !repair.is_some_and(|repair| self.repair(repair)) {
+                return Ok((judgement, tree));
             }
+            under_repair = Some(judgement);
         }
     }
 
@@ -218,16 +212,7 @@ impl Conductor {
     }
 
     /// Adds a task that mends a failed final check, if there is a model for it.
-    fn repair(&mut self, failure: &str, check: &str, author: Author) -> bool {
-        let taken = |id: &TaskId| self.board.all().iter().any(|card| card.id() == id);
-        let ids = (1..)
-            .map(|n| if n == 1 { "repair".into() } else { format!("repair-{n}").as_str().into() });
-        let task = Task {
-            id: ids.into_iter().find(|id| !taken(id)).expect("there are fewer tasks than numbers"),
-            work: Work::Prompt(brief::repair(failure)),
-            needs: Vec::new(),
-            settings: Settings { check: Some(check.into()), ..Settings::default() },
-        };
+    fn repair(&mut self, Repair { task, author }: Repair) -> bool {
         let check = self.board.planners_check.clone();
         let admitted = Admitted { tasks: vec![task], author, check, replaces: Vec::new() };
         self.site.resolver.model_name().is_some() && self.admit(admitted).is_ok()

@@ -1,5 +1,6 @@
 //! The checks on the final tree.
 
+mod repair;
 mod weakened;
 
 use std::collections::HashSet;
@@ -8,9 +9,11 @@ use futures_util::{StreamExt, stream};
 use ganger_engine::conclusion::Finale;
 use ganger_engine::verdict::{Author, Trial};
 use ganger_protocol::event::Origin;
+use ganger_protocol::plan::Task;
 use ganger_protocol::verdict::{Judgement, Reason};
 use ganger_workspace::{CaughtUp, Tree};
 
+pub(crate) use self::repair::Repair;
 use crate::board::{Board, Card};
 use crate::check::Errand;
 use crate::error::Setback;
@@ -23,8 +26,8 @@ const ROUNDS: usize = 4;
 
 pub(crate) struct Examined {
     pub(crate) finale: Finale,
-    /// The check that failed, if one did.
-    pub(crate) failed: Option<(String, Author)>,
+    /// Set if a check failed.
+    pub(crate) repair: Option<Repair>,
     /// What was checked: the run's tree, merged with the user's edits if it is to land.
     pub(crate) tree: Tree,
 }
@@ -34,6 +37,8 @@ struct Check<'a> {
     command: &'a str,
     author: Author,
     errand: Errand<'a>,
+    /// `None` for a check of the whole run.
+    task: Option<&'a Task>,
 }
 
 pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setback> {
@@ -42,7 +47,7 @@ pub(crate) async fn examine(site: &Site, board: &Board) -> Result<Examined, Setb
     let checks = checks(site, board);
     for _ in 0..ROUNDS {
         let examined = examine_tree(site, board, &checks, &base).await?;
-        if checks.is_empty() || examined.failed.is_some() {
+        if checks.is_empty() || examined.repair.is_some() {
             return Ok(examined);
         }
         match with_users_edits(site, &base).await? {
@@ -60,9 +65,10 @@ async fn examine_tree(
     checks: &[Check<'_>],
     base: &Base,
 ) -> Result<Examined, Setback> {
-    let examined = |finale, failed| Examined { finale, failed, tree: base.tree };
+    let examined = |finale, repair| Examined { finale, repair, tree: base.tree };
     if let Some((check, why)) = first_failure(site, checks, base).await? {
-        return Ok(examined(Finale::Failed(why), Some((check.command.into(), check.author))));
+        let repair = Repair::new(site, board, check, &why);
+        return Ok(examined(Finale::Failed(why), Some(repair)));
     }
     let users: Vec<_> =
         checks.iter().filter(|check| check.author == Author::User).cloned().collect();
@@ -92,7 +98,7 @@ fn checks<'a>(site: &'a Site, board: &'a Board) -> Vec<Check<'a>> {
     let of_run = |command: &'a Option<String>, author| {
         let (settings, walls) = (site.settings(), &site.resolver.walls);
         let errand = Errand { settings, walls, halt: &site.halt, origin: Origin::default() };
-        Some(Check { command: command.as_deref()?, author, errand })
+        Some(Check { command: command.as_deref()?, author, errand, task: None })
     };
     let rechecked = board.current().filter(|card| card.spec.settings.recheck());
     let of_tasks = rechecked.map(|card| users_check(site, card));
@@ -107,7 +113,7 @@ fn users_check<'a>(site: &'a Site, Card { spec, author, .. }: &'a Card) -> Optio
     let (settings, walls) = (&spec.settings, &spec.walls);
     let command = settings.check.as_deref().filter(|_| *author == Author::User)?;
     let errand = Errand { settings, walls, halt: &site.halt, origin: Origin::default() };
-    Some(Check { command, author: *author, errand })
+    Some(Check { command, author: *author, errand, task: Some(&spec.task) })
 }
 
 /// Runs the checks side by side. Once one has failed, no more are started.
