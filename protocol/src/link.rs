@@ -158,6 +158,8 @@ pub enum FromWorker {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         nudge: Option<String>,
     },
+    /// An adapter has taken up one more [`ToWorker::Steer`], and will not stop without it.
+    Heard,
     /// Asks for the shared code index to be brought up to date.
     Index,
     Embed {

@@ -185,6 +185,7 @@ fn codex_is_told_the_result_of_the_call_after_which_it_was_stopped_for_steering(
 
     run.ended("unverified");
     assert_contains!(project.read("heard.txt"), "ran to its end", "written", "Turn left.");
+    assert_eq!(run.attempts("main"), 1);
 }
 
 #[test]

@@ -159,16 +159,3 @@ fn many_commands_that_conflict_all_get_their_turn() {
 
     assert_eq!(project.read("README.md").lines().count(), 7);
 }
-
-#[test]
-fn an_agent_is_told_when_a_conflict_has_cost_it_a_binary_file() {
-    let project = project!();
-    let meet = Board::new(&project).meeting("started", 2);
-    let paint = |colour| [shell(&format!("printf '\\0{colour}' > logo.png; {meet}"))];
-    let model = project.cast(Cast::new().worker("RED", paint("red")).worker("TAN", paint("tan")));
-    let tasks = json!([{"id": "a", "prompt": "RED"}, {"id": "b", "prompt": "TAN"}]);
-
-    project.run_plan(tasks, &["--no-review"]).ended("unverified");
-
-    assert!(model.last(Role::Worker).heard("No marker fits in logo.png"));
-}

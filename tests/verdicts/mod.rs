@@ -2,6 +2,7 @@
 
 mod between_sittings;
 mod branch;
+mod conflicts;
 mod history;
 mod kill_sweep;
 mod repair;
@@ -9,6 +10,7 @@ mod replanning;
 mod resume;
 mod second_terminal;
 mod setup;
+mod steering;
 mod stop_hook;
 mod stored_journal;
 mod weakened_tests;

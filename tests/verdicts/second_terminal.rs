@@ -2,58 +2,6 @@
 
 use ganger_testkit::*;
 
-#[test]
-fn a_steering_message_reaches_an_agent_before_its_next_turn() {
-    let project = project!();
-    let board = Board::new(&project);
-    project.cast(
-        Cast::new()
-            .worker(PROMPT, [shell(&board.awaiting("go")), write("red", "x")])
-            .worker("Make it blue.", [write("blue", "x")]),
-    );
-    let run = project.start_ask(&[]);
-    run.event(json!({"type": "tool_start"}));
-
-    project.ganger(&["steer", &run.id(), "main", "Make it blue."]).ok();
-    board.post("go");
-
-    run.ended("unverified").has(json!({"changed": ["blue"]}));
-}
-
-#[test]
-fn a_message_that_comes_as_the_agent_finishes_is_not_lost() {
-    let project = project!();
-    let finishing = Gate::closed();
-    project.cast(
-        Cast::new()
-            .worker(PROMPT, [say("Done.").after(&finishing)])
-            .worker("One more thing.", [write("more", "x")]),
-    );
-    let run = project.start_ask(&[]);
-    run.wait_until("the last request", || finishing.arrived() == 1);
-
-    project.ganger(&["steer", &run.id(), "main", "One more thing."]).ok();
-    finishing.open();
-
-    run.ended("unverified").has(json!({"changed": ["more"]}));
-}
-
-#[test]
-fn a_worker_of_the_users_own_reads_a_steering_line() {
-    let project = project!();
-    let board = Board::new(&project);
-    let listen = r#"read -r line; printf '%s' "$line" > heard"#;
-    project.worker("mine", &format!("{}; {listen}; {}", board.posting("up"), link_end("stop", "")));
-    let run = project.start_ask(&["--worker", "mine"]);
-    run.wait_until("the worker", || board.count("up") == 1);
-
-    project.ganger(&["steer", &run.id(), "main", "Two\n\"lines\""]).ok();
-
-    run.ended("unverified");
-    Event(project.read("heard").parse().unwrap())
-        .has(json!({"type": "steer", "text": "Two\n\"lines\""}));
-}
-
 /// A run of one command that is asleep.
 fn sleeping_run(project: &Project) -> Run {
     let run = project.start_plan(json!([{"id": "nap", "run": project.sleeper()}]), &[]);

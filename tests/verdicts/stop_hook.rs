@@ -55,46 +55,6 @@ fn a_flood_from_a_check_reaches_the_model_as_its_start_and_its_end() {
 }
 
 #[test]
-fn an_agent_that_conflicts_mends_the_markers_in_the_same_conversation() {
-    for project in each_tier!() {
-        project.commit(&[("guests.txt", "Ada\n")]);
-        let (started, merged) = (Gate::opening_at(2), Gate::closed());
-        let invite = |name: &str| shell(&format!("echo {name} >> guests.txt")).after(&started);
-        let mend = shell("grep -q '^<<<<<<<' guests.txt && printf 'Ada\\nBo\\nCy\\n' > guests.txt");
-        project.cast(
-            Cast::new()
-                .worker("Invite Bo.", [invite("Bo")])
-                .worker("Invite Cy.", [invite("Cy"), say("Invited.").after(&merged), mend]),
-        );
-        let plan =
-            json!([{"id": "bo", "prompt": "Invite Bo."}, {"id": "cy", "prompt": "Invite Cy."}]);
-
-        let run = project.start_plan(plan, &["--retries", "0"]);
-        run.task("bo");
-        merged.open();
-
-        run.ended("unverified");
-        assert_eq!(project.read("guests.txt"), "Ada\nBo\nCy\n");
-    }
-}
-
-#[test]
-fn markers_that_are_never_mended_fail_the_task_after_two_more_attempts() {
-    let project = project!();
-    let board = Board::new(&project);
-    let first = format!("echo $$ $task >> README.md; {}", board.meeting("written", 2));
-    let script =
-        format!("grep -q '^<<<<<<<' README.md || {{ {first}; }}; {}", link_end("stop", ""));
-    project.worker("careless", &script);
-    let plan = json!([{"id": "a", "prompt": "Sign as A."}, {"id": "b", "prompt": "Sign as B."}]);
-
-    let run = project.run_plan(plan, &["--worker", "careless"]);
-
-    run.ended("failed").has(json!({"reason": "conflict", "applied": false}));
-    assert_eq!(run.attempts("a") + run.attempts("b"), 4);
-}
-
-#[test]
 fn revert_turn_takes_back_the_attempts_own_changes_and_no_others() {
     for project in each_tier!() {
         project.write("draft.txt", "the user's\n");

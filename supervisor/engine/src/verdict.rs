@@ -43,7 +43,7 @@ pub struct Evidence {
     pub protected: Vec<String>,
     /// The globs of `writes`, if it names some and nothing changed under them.
     pub unkept_promise: Option<Vec<String>>,
-    /// Paths in which conflict markers were handed back and are still there.
+    /// Paths whose conflict was handed back and is still there.
     pub unmended: Vec<String>,
     /// Existing tests that an agent changed or deleted, and runner config that it added.
     pub touched_tests: Vec<String>,
@@ -92,7 +92,7 @@ fn hear(evidence: &Evidence) -> Result<Judgement, Ruling> {
     }
     if !evidence.unmended.is_empty() {
         let paths = some_of(&evidence.unmended);
-        return failed(Reason::Conflict, format!("conflict markers remain in {paths}"));
+        return failed(Reason::Conflict, format!("it has not resolved the conflict in {paths}"));
     }
     if evidence.check_by.is_some()
         && let Trial::Failed(why) = evidence.check.as_ref().ok_or(Ruling::NeedsCheck)?

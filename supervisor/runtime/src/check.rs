@@ -62,7 +62,7 @@ impl Site {
         view: &OpenView,
         event: fn(CommandRun) -> Kind,
     ) -> Result<Trial, Setback> {
-        let (reporter, _) = Reporter::new(&self.recorder, errand.origin.clone(), Trail::default());
+        let reporter = Reporter::new(&self.recorder, errand.origin.clone(), Trail::default());
         let attempt = Attempt::new(self, errand.settings, errand.walls, errand.halt, reporter);
         let ending = attempt.shell(view.mounts(), command).await?;
         if let Some(why) = ending.interruption {

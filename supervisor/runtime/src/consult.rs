@@ -18,6 +18,7 @@ use crate::check::Errand;
 use crate::error::Setback;
 use crate::setup::Base;
 use crate::site::Site;
+use crate::steering::Inbox;
 
 /// A model's plan is not the user's word, so it can change no setting but these.
 const PLAN_KEYS: &[&str] = &["tasks", "check"];
@@ -107,7 +108,7 @@ impl Site {
         let setup = self.setup_for(base).await?.unwrap_or_default();
         let view = self.view(Start { tree: base.tree, carry: None, setup }, errand.walls).await?;
 
-        let (reporter, mut inbox) = Reporter::new(&self.recorder, errand.origin, Trail::default());
+        let reporter = Reporter::new(&self.recorder, errand.origin, Trail::default());
         let mut conversation = Conversation::new(toolset, Some(form), Vec::new());
         conversation.say(&reporter, prompt);
         let attempt = Attempt::new(self, errand.settings, errand.walls, errand.halt, reporter);
@@ -115,7 +116,7 @@ impl Site {
         let mut sitting = Sitting {
             session: &attempt.session(models).expect("nobody is consulted without a model"),
             conversation: &mut conversation,
-            inbox: &mut inbox,
+            inbox: &mut Inbox::default(),
             lane: None,
             submission: Some(Submission {
                 form,

@@ -72,7 +72,10 @@ impl Report {
     }
 
     pub(super) fn has_steering(&mut self) -> bool {
-        self.steering.extend(self.incoming.try_iter());
+        for text in self.incoming.try_iter() {
+            self.steering.push(text);
+            send(FromWorker::Heard);
+        }
         !self.steering.is_empty()
     }
 

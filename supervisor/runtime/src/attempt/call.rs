@@ -57,8 +57,8 @@ impl Attempt<'_> {
                 FromWorker::Embed { texts } => link.send(&self.embed(&texts).await),
                 FromWorker::ToolEnd(result) => return pipeline.finish(&result).await,
                 FromWorker::End(end) => return Some(ToolOutput::new(false, end.error_message?)),
-                FromWorker::Next { .. } | FromWorker::Message { .. } | FromWorker::Image { .. } => {
-                }
+                FromWorker::Next { .. } | FromWorker::Heard => {}
+                FromWorker::Message { .. } | FromWorker::Image { .. } => {}
             }
         }
     }

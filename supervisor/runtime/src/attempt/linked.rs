@@ -19,8 +19,9 @@ use tokio::time::{Instant, sleep_until};
 use super::cell::Fate;
 use super::compile_cache::CompileCache;
 use super::link::Link;
-use super::{Attempt, Ending, Inbox, LastWord};
+use super::{Attempt, Ending, LastWord};
 use crate::resolve::Linked;
+use crate::steering::Inbox;
 
 const COURTESY: Duration = Duration::from_millis(250);
 /// What the journal keeps of one tool's result.
@@ -71,7 +72,7 @@ impl Attempt<'_> {
         inbox: &mut Inbox,
     ) -> Option<LastWord> {
         let mut open_calls = HashSet::new();
-        let mut abort_sent = false;
+        let (mut abort_sent, mut passed_on) = (false, inbox.heard());
         loop {
             let idle_at = |link: &Link| self.idle_at(link, session);
             let wake = idle_at(link);
@@ -82,12 +83,17 @@ impl Attempt<'_> {
                     abort_sent = true;
                 }
                 fault = halted(session) => return Some(LastWord::Fault(fault)),
-                Some(text) = inbox.recv() => {
+                text = inbox.nth(passed_on) => {
                     self.reporter.emit(Kind::Prompt { text: text.clone() });
                     link.send(&ToWorker::Steer { text });
+                    passed_on += 1;
+                    // Only an adapter says what it has heard.
+                    if worker.adapter().is_none() {
+                        inbox.tick_off();
+                    }
                 }
                 message = link.receive() => {
-                    if let Some(end) = self.hear(message?, &mut open_calls) {
+                    if let Some(end) = self.hear(message?, &mut open_calls, inbox) {
                         return Some(end.into());
                     }
                 }
@@ -100,9 +106,18 @@ impl Attempt<'_> {
         }
     }
 
-    fn hear(&self, message: FromWorker, open_calls: &mut HashSet<String>) -> Option<End> {
+    fn hear(
+        &self,
+        message: FromWorker,
+        open_calls: &mut HashSet<String>,
+        inbox: &mut Inbox,
+    ) -> Option<End> {
         self.reporter.emit(match message {
             FromWorker::End(end) => return Some(end),
+            FromWorker::Heard => {
+                inbox.tick_off();
+                return None;
+            }
             FromWorker::Next { .. } | FromWorker::Image { .. } => return None,
             FromWorker::Index | FromWorker::Embed { .. } => return None,
             FromWorker::Message { text } => Kind::Message { text },

@@ -24,7 +24,7 @@ use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
 pub(crate) use self::berth::Dock;
 pub(crate) use self::conversation::{Conversation, Submission, Toolset};
 pub(crate) use self::native::Sitting;
-pub(crate) use self::reporter::{Inbox, Reporter};
+pub(crate) use self::reporter::Reporter;
 use crate::halt::Halt;
 use crate::operator::{Clock, Intercom, Request};
 use crate::resolve::Walls;

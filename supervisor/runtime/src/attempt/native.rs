@@ -11,9 +11,10 @@ use ganger_sandbox::{Program, SetupError, Stdio, View};
 
 use super::conversation::Step;
 use super::link::Link;
-use super::{Attempt, Conversation, Ending, Inbox, LastWord, Submission, Toolset};
+use super::{Attempt, Conversation, Ending, LastWord, Submission, Toolset};
 use crate::journal::{LaneId, Record};
 use crate::pipeline::Pipeline;
+use crate::steering::Inbox;
 
 /// Invalid or missing submissions that are sent back before the attempt fails.
 const SECOND_CHANCES: u32 = 3;
@@ -99,6 +100,7 @@ impl Server<'_, '_> {
                 FromWorker::Message { text } => reporter.emit(Kind::Message { text }),
                 FromWorker::Index => link.send(&self.attempt.index().await),
                 FromWorker::Embed { texts } => link.send(&self.attempt.embed(&texts).await),
+                FromWorker::Heard => {}
                 FromWorker::End(end) => return Some(end.into()),
             }
         }
@@ -130,7 +132,13 @@ impl Server<'_, '_> {
     }
 
     async fn ask_model(&mut self) -> Result<(), LastWord> {
-        while let Ok(text) = self.sitting.inbox.try_recv() {
+        // A command may swallow the proxy's answer, so the agent is told as well.
+        for target in self.attempt.reporter.take_refusals() {
+            self.say(format!(
+                "The sandbox refused a connection to {target}. That is final, so go on without it."
+            ));
+        }
+        for text in self.sitting.inbox.take_unheard() {
             let mentioned = self.pipeline.expand(&text).await;
             self.pipeline.enclosures.extend(mentioned);
             self.say(text);
@@ -149,7 +157,7 @@ impl Server<'_, '_> {
                 return Ok(());
             }
             // A message that came during the last turn must still be heard.
-            if !self.sitting.inbox.is_empty() {
+            if !self.sitting.inbox.unheard().is_empty() {
                 return Ok(());
             }
         }

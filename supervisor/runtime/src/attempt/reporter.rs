@@ -1,39 +1,31 @@
 //! Where all that happens in one attempt is reported.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ganger_context::trail::Trail;
 use ganger_models::Report;
 use ganger_protocol::event::{Denied, Kind, Origin};
 use parking_lot::Mutex;
-use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use crate::journal::{Record, Recorder};
 
-const INBOX: usize = 64;
-
-/// Messages for the agent: steering, and refusals by the proxy.
-pub(crate) type Inbox = Receiver<String>;
+const MAX_REFUSALS: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct Reporter {
     recorder: Arc<Recorder>,
     pub(crate) origin: Origin,
     trail: Arc<Mutex<Trail>>,
-    pub(crate) inbox: Sender<String>,
-    /// Off for a worker with its own loop, which a message would interrupt.
-    pub(crate) tells_refusals: bool,
+    /// What the proxy has refused since the agent was last told.
+    refusals: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Reporter {
     /// `trail` is what earlier attempts did to the same files.
-    pub(crate) fn new(recorder: &Arc<Recorder>, origin: Origin, trail: Trail) -> (Self, Inbox) {
-        let (sender, inbox) = mpsc::channel(INBOX);
+    pub(crate) fn new(recorder: &Arc<Recorder>, origin: Origin, trail: Trail) -> Self {
         let trail = Arc::new(Mutex::new(trail));
-        (
-            Self { recorder: recorder.clone(), origin, trail, inbox: sender, tells_refusals: true },
-            inbox,
-        )
+        Self { recorder: recorder.clone(), origin, trail, refusals: Arc::default() }
     }
 
     pub(crate) fn emit(&self, kind: Kind) {
@@ -49,16 +41,16 @@ impl Reporter {
         self.recorder.record(&Record::Log { origin: self.origin.clone(), text });
     }
 
-    /// A command may swallow the proxy's answer, so the agent is told as well.
     pub(super) fn refused(&self, denied: Denied) {
-        let target = &denied.target;
-        let text = format!(
-            "The sandbox refused a connection to {target}. That is final, so go on without it."
-        );
-        if self.tells_refusals {
-            self.inbox.try_send(text).ok();
+        let mut refusals = self.refusals.lock();
+        if refusals.len() < MAX_REFUSALS {
+            refusals.insert(denied.target.clone());
         }
         self.emit(Kind::Denied(denied));
+    }
+
+    pub(super) fn take_refusals(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.refusals.lock())
     }
 
     pub(super) fn gateway_said(&self, report: Report) {

@@ -110,6 +110,9 @@ pub(crate) struct Opened {
     pub(crate) view: ViewId,
     /// It goes on with the files and the transcript of the attempt before.
     pub(crate) continues: bool,
+    /// Paths at which a conflict has cost it its change, since no marker fits there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) to_redo: Vec<String>,
 }
 
 /// An attempt's processes are dead, and its changes are safe.

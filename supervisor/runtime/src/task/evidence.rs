@@ -84,11 +84,12 @@ impl Lane<'_> {
         let Race { site, task, .. } = self.race;
         let spec = &*task.spec;
         let changed = || summary.changed.iter().map(|changed| &changed.path);
-        let promise_kept =
-            spec.writes.is_empty() || changed().any(|path| spec.writes.matches(path));
+        let not_redone = self.not_redone(summary);
+        let promise_kept = spec.writes.is_empty()
+            || changed().chain(&not_redone).any(|path| spec.writes.matches(path));
         let by_agent = matches!(spec.task.work, Work::Prompt(_));
         let (changes, finished) = (done.changes, done.ending.end.stop_reason == StopReason::Stop);
-        let unmended = match by_agent && finished && !summary.changed.is_empty() {
+        let marked = match by_agent && finished && !summary.changed.is_empty() {
             true => site.files(move |workspace| workspace.unresolved(&changes)).await?,
             false => Vec::new(),
         };
@@ -102,7 +103,7 @@ impl Lane<'_> {
                 .cloned()
                 .collect(),
             unkept_promise: spec.settings.writes.clone().filter(|_| !promise_kept),
-            unmended,
+            unmended: [marked, not_redone].concat(),
             touched_tests: Vec::new(),
             misfit: None,
             check_by: spec.settings.check.as_ref().map(|_| task.author),
@@ -140,7 +141,7 @@ impl Lane<'_> {
         }
         let answer = &done.ending.end.text;
         let exhibit = Exhibit {
-            assignment: &task.brief,
+            assignment: &self.inbox.amend(&task.brief),
             answer,
             diff: &diff,
             trail: Some(&self.trail),

@@ -3,44 +3,41 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ganger_context::brief;
 use ganger_context::trail::Trail;
 use ganger_engine::course::{Course, Doer, Next};
 use ganger_models::Entry;
-use ganger_protocol::event::{Origin, TaskEnd};
+use ganger_protocol::event::{Kind, Origin, TaskEnd};
+use ganger_protocol::excerpt::clip;
 use ganger_protocol::plan::Work;
-use ganger_protocol::verdict::{Judgement, Reason, StopReason, Verdict};
+use ganger_protocol::verdict::{Judgement, Reason};
 use ganger_protocol::wording::some_of;
 use ganger_workspace::{ChangeSet, Merge, Summary};
 use tokio::sync::MutexGuard;
 
 use super::evidence::Finding;
+use super::opening::Opening;
 use super::{Race, TaskResult};
 use crate::attempt::{Conversation, Ending};
 use crate::error::Setback;
 use crate::journal::{Accepted, LaneHistory, LaneId, Record};
 use crate::resolve::Worker;
 use crate::setup::Base;
+use crate::steering::Inbox;
 
 pub(super) struct Lane<'a> {
     pub(super) race: &'a Race<'a>,
     pub(super) id: LaneId,
     /// The present worker, and then those to fall back on.
-    workers: VecDeque<Arc<Worker>>,
+    pub(super) workers: VecDeque<Arc<Worker>>,
     pub(super) conversation: Option<Conversation>,
     /// The transcript from before a resume, until the conversation is taken up again.
     pub(super) past_transcript: Vec<Entry>,
     pub(super) trail: Trail,
+    pub(super) inbox: Inbox,
+    /// Paths at which a conflict has cost the agent its change.
+    pub(super) to_redo: Vec<String>,
     last: Option<Done>,
-    mending: Option<MutexGuard<'a, ()>>,
-}
-
-/// How an attempt starts.
-pub(super) enum Opening {
-    /// On the run's newest tree. An agent is told what went wrong before.
-    Afresh { after: Option<Judgement> },
-    /// With the files and the transcript of the attempt before.
-    Continue { base: Base, carry: Option<ChangeSet>, feedback: String },
+    pub(super) mending: Option<MutexGuard<'a, ()>>,
 }
 
 /// An attempt whose processes are dead and whose changes are sealed.
@@ -54,7 +51,7 @@ pub(super) struct Done {
     pub(super) summary: Arc<Summary>,
 }
 
-enum Step {
+pub(super) enum Step {
     Attempt(Opening),
     Judge(Done),
 }
@@ -68,6 +65,8 @@ impl<'a> Lane<'a> {
             conversation: None,
             past_transcript: Vec::new(),
             trail: Trail::default(),
+            inbox: race.site.steering.inbox(&race.task.spec.task.id),
+            to_redo: Vec::new(),
             last: None,
             mending: None,
         }
@@ -79,7 +78,13 @@ impl<'a> Lane<'a> {
 
     pub(super) async fn run(mut self, past: Option<LaneHistory>) -> TaskResult {
         let result = self.work(past).await;
-        self.last.iter().for_each(|done| self.race.site.workspace.forget_caches(&done.changes));
+        if let Some(done) = &self.last {
+            self.race.site.workspace.forget_caches(&done.changes);
+            for message in self.inbox.unheard() {
+                let text = format!("the agent ended before it heard: {}", clip(message, 200));
+                self.race.site.recorder.emit(&done.origin, Kind::Notice { text });
+            }
+        }
         match result {
             Ok(accepted) => TaskResult::Accepted(accepted),
             Err(Setback(judgement)) => match &self.last {
@@ -112,6 +117,10 @@ impl<'a> Lane<'a> {
             let finding = self.judge(&done).await?;
             let judgement = match finding.judgement.verdict.succeeded() {
                 false => finding.judgement,
+                true if !self.inbox.unheard().is_empty() => {
+                    step = Step::Attempt(Opening::for_late_message(&done));
+                    continue;
+                }
                 true => match self.accept(&done, finding).await? {
                     Ok(accepted) => return Ok(accepted),
                     Err(conflict) => conflict,
@@ -125,84 +134,6 @@ impl<'a> Lane<'a> {
             }
             step = Step::Attempt(self.reopen(next, &done, judgement).await?);
         }
-    }
-
-    async fn reopen(
-        &mut self,
-        next: Next,
-        done: &Done,
-        mut judgement: Judgement,
-    ) -> Result<Opening, Setback> {
-        if judgement.reason == Reason::Conflict && self.mending.is_none() {
-            tokio::select! {
-                turn = self.race.site.mending.lock() => self.mending = Some(turn),
-                why = self.race.halt.interrupted() => return Err(Setback(why)),
-            }
-        }
-        if next == Next::Afresh {
-            self.race.site.workspace.forget_caches(&done.changes);
-            // A command is its own only worker, and runs again.
-            self.workers.rotate_left(1);
-            return Ok(Opening::Afresh { after: Some(judgement) });
-        }
-        let (mut base, mut carry) = (done.base.clone(), done.changes);
-        if next == Next::Mend {
-            let trunk = self.race.site.trunk.lock().await.clone();
-            if let Merge::Conflict { mut paths, marked } = self.merge(&trunk, carry).await? {
-                let with_markers = self.race.site.files(move |it| it.unresolved(&marked)).await?;
-                paths.retain(|path| !with_markers.contains(path));
-                if !paths.is_empty() {
-                    judgement.message += &format!(
-                        ". No marker fits in {}, so your change there is gone: make it again",
-                        some_of(&paths)
-                    );
-                }
-                (base, carry) = (trunk, marked);
-            }
-        }
-        Ok(Opening::Continue { base, carry: Some(carry), feedback: brief::feedback(&judgement) })
-    }
-
-    /// Goes on from where the journal leaves this lane. Finished work is judged, not done again.
-    async fn pick_up(&mut self, past: LaneHistory, doer: Doer) -> Result<Step, Setback> {
-        let LaneHistory { opened, sealed, rejected, earlier, transcript, trail } = past;
-        let same_worker = self.workers.iter().position(|worker| worker.name == opened.worker);
-        self.workers.rotate_left(same_worker.unwrap_or(0));
-        self.past_transcript = if same_worker.is_some() { transcript } else { Vec::new() };
-        self.trail = trail;
-
-        // A review that never came is no fault of the work.
-        let rejected = rejected.filter(|judgement| judgement.reason != Reason::ReviewFailed);
-        let carry = match sealed {
-            Some(sealed) if sealed.end.stop_reason == StopReason::Stop && rejected.is_none() => {
-                let done = self.done(
-                    opened.attempt,
-                    opened.worker,
-                    opened.base,
-                    sealed.end.into(),
-                    sealed.changes,
-                );
-                return Ok(Step::Judge(done.await?));
-            }
-            _ if doer == Doer::Command => {
-                return Ok(Step::Attempt(Opening::Afresh { after: None }));
-            }
-            Some(sealed) => Some(sealed.changes),
-            None => {
-                let (view, writes) = (opened.view, self.race.task.spec.writes.clone());
-                self.race.site.files(move |workspace| workspace.recover(&view, &writes)).await?
-            }
-        };
-        let interrupted = || Judgement::new(Verdict::Cancelled, Reason::Interrupted, "");
-        let feedback = match carry {
-            Some(_) => brief::feedback(&rejected.unwrap_or_else(interrupted)),
-            None => brief::LOST_VIEW.into(),
-        };
-        Ok(Step::Attempt(Opening::Continue {
-            base: opened.base,
-            carry: carry.or(earlier),
-            feedback,
-        }))
     }
 
     /// Merges work that has passed. The inner error is a conflict.
@@ -236,7 +167,7 @@ impl<'a> Lane<'a> {
         Ok(Ok(accepted))
     }
 
-    async fn merge(&self, onto: &Base, changes: ChangeSet) -> Result<Merge, Setback> {
+    pub(super) async fn merge(&self, onto: &Base, changes: ChangeSet) -> Result<Merge, Setback> {
         let onto = onto.tree;
         if changes.is_empty() {
             return Ok(Merge::Clean(onto));

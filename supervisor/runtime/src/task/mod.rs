@@ -3,6 +3,7 @@
 mod evidence;
 mod guarded;
 mod lane;
+mod opening;
 mod perform;
 mod touched;
 

@@ -11,9 +11,10 @@ use ganger_protocol::verdict::{Judgement, Reason};
 use ganger_workspace::{ChangeSet, OpenView, Start};
 
 use super::Race;
-use super::lane::{Done, Lane, Opening};
+use super::lane::{Done, Lane};
+use super::opening::Opening;
 use crate::Order;
-use crate::attempt::{Attempt, Conversation, Ending, Inbox, Reporter, Sitting, Toolset};
+use crate::attempt::{Attempt, Conversation, Ending, Reporter, Sitting, Toolset};
 use crate::error::Setback;
 use crate::journal::{Opened, Record, Sealed};
 use crate::kept::applied;
@@ -37,6 +38,8 @@ impl Lane<'_> {
             Opening::Continue { base, carry, feedback } => (base, carry, Some(feedback)),
             Opening::Afresh { after } => {
                 (self.conversation, self.past_transcript, self.trail) = Default::default();
+                self.to_redo.clear();
+                self.inbox.rewind();
                 (site.trunk.lock().await.clone(), None, after.as_ref().map(brief::handover))
             }
         };
@@ -54,19 +57,17 @@ impl Lane<'_> {
             base,
             view: view.id(),
             continues,
+            to_redo: self.to_redo.clone(),
         };
         self.note(&opened);
         let mut bench = Bench { start, view, opened };
 
         let trail = std::mem::take(&mut self.trail);
-        let (mut reporter, mut inbox) = Reporter::new(&site.recorder, self.origin(number), trail);
-        reporter.tells_refusals = matches!(worker.kind, WorkerKind::Native);
+        let reporter = Reporter::new(&site.recorder, self.origin(number), trail);
         reporter.emit(Kind::AttemptStart { worker: worker.name.clone() });
         let attempt = Attempt::new(site, &task.spec.settings, &worker.walls, halt, reporter);
         let session = attempt.session(&worker.models);
-        let ending =
-            self.perform(&attempt, &worker, session.as_ref(), &mut bench, &mut inbox, news).await;
-        drop(inbox);
+        let ending = self.perform(&attempt, &worker, session.as_ref(), &mut bench, news).await;
         let End { stop_reason, error_message, .. } = ending.end.clone();
         let usage = session.map_or_else(Usage::default, |session| session.usage());
         attempt.reporter.emit(Kind::AttemptEnd { stop_reason, error_message, usage });
@@ -101,7 +102,6 @@ impl Lane<'_> {
         worker: &Worker,
         session: Option<&Session>,
         bench: &mut Bench,
-        inbox: &mut Inbox,
         news: Option<String>,
     ) -> Ending {
         let Race { site, task, .. } = self.race;
@@ -111,9 +111,8 @@ impl Lane<'_> {
             Some(news) => format!("{story}{}\n\n{news}", task.brief),
             None => format!("{story}{}", task.brief),
         };
-        if !matches!(worker.kind, WorkerKind::Shell(_)) {
-            site.steering.enrol(&self.id.task, attempt.reporter.inbox.clone());
-        }
+        let is_agent = !matches!(worker.kind, WorkerKind::Shell(_));
+        let _listening = is_agent.then(|| self.inbox.open());
         let ending = match (&worker.kind, &site.order) {
             (WorkerKind::Shell(_), Order::Exec(argv)) => attempt.exec(view, argv, session).await,
             (WorkerKind::Shell(_), Order::Call { tool, args }) => {
@@ -121,9 +120,12 @@ impl Lane<'_> {
             }
             (WorkerKind::Shell(command), _) => attempt.shell(view, command).await,
             (WorkerKind::Linked(linked), _) => {
-                attempt.reporter.emit(Kind::Prompt { text: whole_prompt() });
-                let assignment = attempt.assignment(whole_prompt(), task.spec.read_only());
-                attempt.linked(view, linked, assignment, session, inbox).await
+                // It remembers nothing of an earlier attempt, so its prompt holds every message.
+                self.inbox.take_unheard();
+                let prompt = self.inbox.amend(&whole_prompt());
+                attempt.reporter.emit(Kind::Prompt { text: prompt.clone() });
+                let assignment = attempt.assignment(prompt, task.spec.read_only());
+                attempt.linked(view, linked, assignment, session, &mut self.inbox).await
             }
             (WorkerKind::Native, _) => {
                 let heard_before = self.conversation.is_some()
@@ -135,17 +137,17 @@ impl Lane<'_> {
                 conversation.drop_pending_calls();
                 conversation.say(&attempt.reporter, prompt);
                 let session = session.expect("the native worker is resolved with a model");
-                let lane = Some(&self.id);
+                let mut inbox = std::mem::take(&mut self.inbox);
                 let sitting = Sitting {
                     session,
                     conversation: &mut conversation,
-                    inbox,
-                    lane,
+                    inbox: &mut inbox,
+                    lane: Some(&self.id),
                     submission: None,
                     revert: None,
                 };
                 let ending = self.converse(attempt, sitting, bench).await;
-                self.conversation = Some(conversation);
+                (self.conversation, self.inbox) = (Some(conversation), inbox);
                 Ok(ending)
             }
         };
