@@ -88,3 +88,16 @@ fn a_race_that_nobody_wins_fails() {
     run.ended("failed").has(json!({"applied": false, "reason": "check_failed"}));
     assert_eq!(workers(&run), ["wrong", "wrong"]);
 }
+
+#[test]
+fn a_lost_race_reports_and_keeps_the_work_that_got_furthest() {
+    let project = project!();
+    project.worker("idle", "exit 1").worker("messy", "touch debris");
+    project.worker("wrong", &answering("wrong"));
+    let workers = "idle,messy,wrong,messy,idle";
+
+    let run = once(&project, &["--worker", workers, "--race", "5", CHECK[1], CHECK[2]]);
+
+    run.ended("failed").has(json!({"reason": "check_failed", "changed": ["answer.txt"]}));
+    assert_contains!(project.ganger(&["diff"]).ok(), "+wrong");
+}

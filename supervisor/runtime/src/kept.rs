@@ -155,8 +155,7 @@ fn last_changes(history: &History, task: &TaskId) -> Option<ChangeSet> {
     if let Some((_, accepted)) = history.accepted.iter().find(|(id, _)| id == task) {
         return Some(accepted.changes);
     }
-    let lane = history.unfinished.get(task)?.latest()?;
-    lane.sealed.as_ref().map(|sealed| sealed.changes).or(lane.earlier)
+    history.unfinished.get(task)?.changes()
 }
 
 fn settings(history: &History) -> Settings {

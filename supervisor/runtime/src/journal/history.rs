@@ -8,7 +8,7 @@ use ganger_models::Entry;
 use ganger_protocol::event::{Event, Kind, Origin, RunEnd, RunStart};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::usage::Usage;
-use ganger_protocol::verdict::Judgement;
+use ganger_protocol::verdict::{Judgement, StopReason};
 use ganger_store::{Line, RunDir, StoreError};
 use ganger_workspace::ChangeSet;
 use jiff::Timestamp;
@@ -47,9 +47,17 @@ pub(crate) struct TaskHistory {
 }
 
 impl TaskHistory {
-    /// The lane with the newest attempt.
-    pub(crate) fn latest(&self) -> Option<&LaneHistory> {
-        self.lanes.values().max_by_key(|lane| lane.opened.attempt)
+    pub(crate) fn attempts(&self) -> u32 {
+        self.lanes.values().map(|lane| lane.opened.attempt).max().unwrap_or(0)
+    }
+
+    /// What its last attempt left. In a race, that of the lane which got furthest.
+    pub(crate) fn changes(&self) -> Option<ChangeSet> {
+        let left = self.lanes.values().filter_map(|lane| match &lane.sealed {
+            Some(sealed) => Some((sealed.changes, sealed.end.stop_reason == StopReason::Stop)),
+            None => Some((lane.earlier?, false)),
+        });
+        left.min_by_key(|(changes, finished)| (changes.is_empty(), !finished)).map(|it| it.0)
     }
 }
 

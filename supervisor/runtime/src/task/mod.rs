@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use ganger_engine::verdict::Author;
 use ganger_protocol::event::TaskEnd;
 use ganger_protocol::usage::Usage;
-use ganger_protocol::verdict::{Judgement, Verdict};
+use ganger_protocol::verdict::{Judgement, StopReason, Verdict};
 
 pub(crate) use self::guarded::Guard;
 use self::lane::Lane;
@@ -60,6 +60,18 @@ impl TaskResult {
             Self::Unaccepted { end, .. } => end,
         }
     }
+
+    /// In a race. The lane that got furthest comes first, and speaks for the task.
+    fn place(&self) -> (u8, bool, bool) {
+        let end = self.end();
+        let outlook = match end.judgement.verdict {
+            Verdict::Verified | Verdict::Unverified => 0,
+            // It might still win, so the task has not failed yet.
+            Verdict::Paused | Verdict::Cancelled => 1,
+            Verdict::Failed | Verdict::Skipped => 2,
+        };
+        (outlook, end.changed.is_empty(), end.stop_reason != Some(StopReason::Stop))
+    }
 }
 
 /// What the lanes of one task share.
@@ -85,19 +97,13 @@ pub(crate) async fn run(site: &Site, task: &ReadyTask, mut past: TaskHistory) ->
     if let Some(why) = halt.interruption() {
         return TaskResult::never_started(why);
     }
-    let attempts = past.latest().map_or(0, |lane| lane.opened.attempt).into();
+    let attempts = past.attempts().into();
     let race = Race { site, task, halt, attempts };
     let lanes = task.spec.lanes.iter().enumerate();
     let lanes = lanes
         .map(|(index, workers)| Lane::new(&race, index, workers).run(past.lanes.remove(&index)));
-    let mut result = (join_all(lanes).await.into_iter())
-        // A lane that was only paused might still win, so the task has not failed yet.
-        .min_by_key(|result| match result.end().judgement.verdict {
-            Verdict::Verified | Verdict::Unverified => 0,
-            Verdict::Paused | Verdict::Cancelled => 1,
-            Verdict::Failed | Verdict::Skipped => 2,
-        })
-        .expect("a task has a lane");
+    let results = join_all(lanes).await.into_iter();
+    let mut result = results.min_by_key(TaskResult::place).expect("a task has a lane");
     let usage = site.recorder.usage(Some(&task.spec.task.id));
     match &mut result {
         TaskResult::Accepted(accepted) => accepted.end.usage = usage,
