@@ -94,3 +94,25 @@ fn an_empty_last_reply_gets_a_nudge_and_the_third_in_a_row_stalls() {
     let project = acp_agent(&format!("{begun}{empty}"));
     attempt_end(&once(&project, &[])).has(json!({"stopReason": "stalled"}));
 }
+
+#[test]
+fn steering_cancels_its_turn_and_is_its_next_prompt() {
+    let update = json!({"sessionUpdate": "tool_call", "toolCallId": "1", "status": "completed"});
+    let call = printing(&[json!({"method": "session/update", "params": {"update": update}})]);
+    let project = acp_agent(&format!(
+        r#"until [ -e cancelled ]; do {call}
+        sleep 0.05; done &
+        read -r cancel; touch cancelled; wait
+        answer "$prompt" '{{"stopReason":"cancelled"}}'
+        until read -r prompt; echo "$prompt" | grep -q session/prompt; do :; done
+        {}"#,
+        saying("$prompt")
+    ));
+    let run = project.start_ask(&["--no-review"]);
+    run.event(json!({"type": "tool_end"}));
+
+    project.ganger(&["steer", &run.id(), "main", "Turn left."]).ok();
+
+    assert_contains!(run.ended("unverified").text("text"), "Turn left.");
+    assert_eq!(run.attempts("main"), 1);
+}

@@ -122,3 +122,14 @@ fn an_agents_commits_last_from_one_attempt_to_the_next() {
         assert_eq!(project.sh("git log --format=%s; git status --short"), "Second\nFirst\nBegin\n");
     }
 }
+
+#[test]
+#[ignore = "needs curl"]
+fn an_agent_is_told_of_a_refused_connection_that_its_command_hid() {
+    let (project, decoy) = (project!(), Decoy::start());
+    let model = project.agent([shell(&format!("curl -s --noproxy '' {} >/dev/null", decoy.url()))]);
+
+    project.ask(&[]).ended("unverified");
+
+    assert_eq!(model.last(Role::Worker).text().matches("refused a connection").count(), 1);
+}
