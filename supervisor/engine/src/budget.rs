@@ -108,9 +108,11 @@ impl Account {
         let unspent = self.ceiling.minus(self.spent);
         let (at_best, ceiling) = bid.output_within(unspent);
         let (now, _) = bid.output_within(unspent.minus(self.held));
-        if at_best < bid.least.clamp(1, bid.most.max(1)) {
+        // A call that writes nothing needs room for its prompt too, which only 1 or more shows.
+        let most = bid.most.max(1);
+        if at_best < bid.least.clamp(1, most) {
             Decision::Exhausted(ceiling)
-        } else if now < ROOMY_OUTPUT.max(bid.least).min(bid.most).min(at_best) {
+        } else if now < ROOMY_OUTPUT.max(bid.least).min(most).min(at_best) {
             Decision::Wait
         } else {
             Decision::Grant(now.min(bid.most))
@@ -154,6 +156,15 @@ mod tests {
         account.settle(call.worst(12_000), call.worst(10_000));
         assert_eq!(account.decide(&call), Decision::Grant(1_000));
         assert_eq!(account.decide(&bid(1_600, 16_000)), Decision::Exhausted(Ceiling::Tokens));
+    }
+
+    #[test]
+    fn a_call_that_writes_nothing_waits_while_others_hold_the_budget() {
+        let mut account = Account::new(Some(30_000), None, Amount::default());
+        let (turn, embedding) = (bid(1_000, 28_000), bid(5_000, 0));
+        assert_eq!(account.decide(&embedding), Decision::Grant(0));
+        account.hold(turn.worst(28_000));
+        assert_eq!(account.decide(&embedding), Decision::Wait);
     }
 
     #[test]
