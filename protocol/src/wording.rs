@@ -35,10 +35,12 @@ pub fn some_of(names: &[impl AsRef<str>]) -> String {
 /// Like [`some_of`], for about this many. One more takes less room than saying so.
 /// The list is one line, even if a file's name is not.
 pub fn first_of(names: &[impl AsRef<str>], few: usize) -> String {
-    let names = Vec::from_iter(names.iter().map(|name| name.as_ref().replace('\n', "␊")));
-    match names.split_at_checked(few) {
-        Some((first, rest @ [_, _, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
+    let shown = if names.len().saturating_sub(few) > 1 { few } else { names.len() };
+    let list =
+        Vec::from_iter(names[..shown].iter().map(AsRef::as_ref)).join(", ").replace('\n', "␊");
+    match names.len() - shown {
+        0 => list,
+        more => format!("{list} and {more} more"),
     }
 }
 
@@ -91,6 +93,12 @@ pub fn usage(usage: &Usage) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_is_cut_only_where_that_saves_room() {
+        assert_eq!(first_of(&["a", "b\nc"], 1), "a, b␊c");
+        assert_eq!(first_of(&["a", "b", "c"], 1), "a and 2 more");
+    }
 
     #[test]
     fn a_long_text_is_cut_between_characters() {
