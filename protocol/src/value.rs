@@ -45,6 +45,11 @@ fn parse<T>(value: &Value, expected: &str, f: impl Fn(&str) -> Option<T>) -> Res
     scalar(value).and_then(|text| f(&text.trim().to_lowercase())).ok_or_else(|| expected.to_owned())
 }
 
+/// Digits may be grouped as in TOML, `1_000`, wherever they are written.
+fn number<T>(value: &Value, expected: &str, f: impl Fn(&str) -> Option<T>) -> Result<T, String> {
+    parse(value, expected, |text| f(&text.replace('_', "")))
+}
+
 /// How a number with a point was written is lost by the time that it gets here.
 const QUOTED: &str = "text (put a number such as 3.10 in quotes)";
 
@@ -84,7 +89,7 @@ impl SettingValue for u32 {
     const SHAPE: Shape = Shape::One("N");
 
     fn read(value: &Value) -> Result<Self, String> {
-        parse(value, "a whole number", |text| text.strip_suffix(".0").unwrap_or(text).parse().ok())
+        number(value, "a whole number", |text| text.strip_suffix(".0").unwrap_or(text).parse().ok())
     }
 
     fn write(&self) -> Value {
@@ -100,15 +105,15 @@ impl SettingValue for Count {
     const SHAPE: Shape = Shape::One("N");
 
     fn read(value: &Value) -> Result<Self, String> {
-        parse(value, "a whole number above 0, such as 8, 200k or 50M", |text| {
+        number(value, "a whole number above 0, such as 8, 200k or 50M", |text| {
             let (digits, scale) = match text.split_at_checked(text.len().checked_sub(1)?)? {
                 (digits, "k") => (digits, 1e3),
                 (digits, "m") => (digits, 1e6),
                 _ => (text, 1.0),
             };
-            let number = digits.replace('_', "").parse::<f64>().ok()? * scale;
-            let whole = (number - number.round()).abs() < 1e-6;
-            (whole && number >= 1.0).then(|| Self(number.round() as u64))
+            let count = digits.parse::<f64>().ok()? * scale;
+            let whole = (count - count.round()).abs() < 1e-6;
+            (whole && count >= 1.0).then(|| Self(count.round() as u64))
         })
     }
 
@@ -125,7 +130,7 @@ impl SettingValue for Dollars {
     const SHAPE: Shape = Shape::One("USD");
 
     fn read(value: &Value) -> Result<Self, String> {
-        parse(value, "an amount in US dollars, such as 5 or 0.25", |text| {
+        number(value, "an amount in US dollars, such as 5 or 0.25", |text| {
             let amount = text.trim_start_matches('$').trim_end_matches("usd").trim();
             amount.parse().ok().filter(|n: &f64| n.is_finite() && *n >= 0.0).map(Self)
         })
@@ -143,7 +148,7 @@ impl SettingValue for Bytes {
     const SHAPE: Shape = Shape::One("SIZE");
 
     fn read(value: &Value) -> Result<Self, String> {
-        parse(value, "a size, such as 500MB or 8GiB", |text| {
+        number(value, "a size, such as 500MB or 8GiB", |text| {
             text.parse::<bytesize::ByteSize>().ok().map(|size| Self(size.as_u64()))
         })
     }
@@ -159,7 +164,7 @@ impl SettingValue for Duration {
     fn read(value: &Value) -> Result<Self, String> {
         // Clocks overflow when a deadline lies too far ahead.
         const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
-        parse(value, "a duration, such as 90s, 10m or a number of seconds", |text| {
+        number(value, "a duration, such as 90s, 10m or a number of seconds", |text| {
             let duration = match text.parse() {
                 Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
                 Err(_) => humantime::parse_duration(text).ok(),
@@ -272,6 +277,16 @@ mod tests {
         for written in [json!(-1), json!("soon"), json!(1e18)] {
             assert!(Duration::read(&written).is_err(), "{written}");
         }
+    }
+
+    #[test]
+    fn digits_may_be_grouped_in_every_kind_of_number() {
+        let grouped = json!("1_000");
+        assert_eq!(u32::read(&grouped), Ok(1000));
+        assert_eq!(Count::read(&grouped), Ok(Count(1000)));
+        assert_eq!(Dollars::read(&grouped), Ok(Dollars(1000.0)));
+        assert_eq!(Bytes::read(&grouped), Ok(Bytes(1000)));
+        assert_eq!(Duration::read(&grouped), Ok(Duration::from_secs(1000)));
     }
 
     #[test]

@@ -58,11 +58,15 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> String {
 fn first_rewritten(text: &str) -> Option<(usize, &'static str)> {
     let mut events = Parser::new_from_str(text).map_while(|event| event.ok());
     events.find_map(|(event, span)| {
+        let after = span.end.byte_offset().and_then(|end| text.get(end..)).unwrap_or_default();
         let how = match event.scalar() {
             // `check: ! grep TODO` would check the opposite.
             _ if event.tag().is_some() => "drops a `!` that starts a value",
             Some((text, ScalarStyle::Plain { .. })) if is_respelt(text) => {
                 "spells this number otherwise"
+            }
+            Some((_, ScalarStyle::Plain { .. })) if starts_with_an_issue_number(after) => {
+                "drops the `#` and the rest of the line as a comment"
             }
             _ => return None,
         };
@@ -78,6 +82,11 @@ fn is_respelt(text: &str) -> bool {
     };
     [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().any(in_radix)
         || (text.starts_with('+') && in_radix(("", 10)))
+}
+
+/// As in `prompt: Fix issue #12`, which nobody means as a comment.
+fn starts_with_an_issue_number(text: &str) -> bool {
+    text.strip_prefix(" #").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// JSON if the name says so, and otherwise YAML.
@@ -136,10 +145,17 @@ mod tests {
     }
 
     #[test]
+    fn an_amount_may_have_grouped_digits_and_a_comment() {
+        let plan = parse("max-cost: 1_000 # 2 days' worth\ntasks: [{id: a, run: x}]").unwrap();
+        assert_eq!(plan.settings.max_cost().0, 1000.0);
+    }
+
+    #[test]
     fn a_slip_is_explained_to_the_plans_writer() {
         for (lines, named) in [
             ("prompt: Fix it: now", "needs quotes"),
             ("run: x\n  writes: [*.md]", "needs quotes"),
+            ("prompt: Répare le bug #12 vite", "line 3: YAML drops the `#`"),
             ("run: x\n  run: y", "line 4"),
             ("run: x\n---\ntasks: []", "document"),
             ("run: x\n  depends_on: [b]", "did you mean `needs`?"),
