@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::{Names, Wire};
+use crate::value::{Count, Names, Wire};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -106,8 +106,11 @@ pub struct ProviderConfig {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ModelConfig {
-    pub context_window: Option<u64>,
-    pub output_limit: Option<u64>,
+    #[serde(with = "as_setting")]
+    pub context_window: Option<Count>,
+    #[serde(with = "as_setting")]
+    pub output_limit: Option<Count>,
+    #[serde(with = "as_setting")]
     pub images: Option<bool>,
 }
 

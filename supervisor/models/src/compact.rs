@@ -166,7 +166,7 @@ fn trim(transcript: &mut Transcript, rounds: usize, bytes: usize) {
 /// About the bytes that a round takes in a request.
 fn weight(round: &Round) -> usize {
     serde_json::to_vec(&(&round.reply, &round.results, &round.said)).map_or(0, |json| json.len())
-        + round.images.iter().map(|shown| shown.stand_in.len()).sum::<usize>()
+        + round.images.iter().map(|shown| shown.stand_in.text.len()).sum::<usize>()
 }
 
 fn retell(round: &Round) -> String {

@@ -135,6 +135,8 @@ const QUOTA: &[&str] = &[
     "insufficient balance",
     "insufficient credits",
     "credit balance",
+    "credit_balance",
+    "spend_limit",
     "exceeded_current_quota",
     "billing_hard_limit",
     "billing_error",

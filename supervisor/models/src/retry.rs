@@ -20,6 +20,8 @@ pub(crate) struct Retries<'a> {
     session: &'a Session,
     /// Only models that speak this wire will do.
     wire: Option<Wire>,
+    /// In the list of models, of the one that was last tried. A name may be there twice.
+    position: usize,
     faults: u32,
     waits: u32,
     quota_deadline: Option<Instant>,
@@ -27,21 +29,27 @@ pub(crate) struct Retries<'a> {
 
 impl<'a> Retries<'a> {
     pub(crate) fn new(session: &'a Session, wire: Option<Wire>) -> Self {
-        Self { session, wire, faults: 0, waits: 0, quota_deadline: None }
+        Self { session, wire, position: 0, faults: 0, waits: 0, quota_deadline: None }
     }
 
     /// The model to try now.
-    pub(crate) fn model(&self) -> Result<&'a Model, Fault> {
+    pub(crate) fn model(&mut self) -> Result<&'a Model, Fault> {
         let abandoned = self.session.state().abandoned;
-        self.candidates(abandoned).next().map(|(_, model)| model).ok_or_else(|| {
+        let (position, model) = self.first_from(abandoned).ok_or_else(|| {
             let wire = self.wire.map(|wire| format!(" on the {wire} wire")).unwrap_or_default();
             Fault::new(FaultKind::Rejected, format!("no configured model can be reached{wire}"))
-        })
+        })?;
+        self.position = position;
+        Ok(model)
+    }
+
+    pub(crate) fn has_fallen_back(&self) -> bool {
+        self.first_from(0).is_some_and(|(first, _)| first < self.position)
     }
 
     /// Returns when it is time for another try, or else gives the fault back.
-    pub(crate) async fn recover(&mut self, model: &Model, fault: Fault) -> Result<(), Fault> {
-        let next = self.candidates(0).skip_while(|(_, m)| m.name() != model.name()).nth(1);
+    pub(crate) async fn recover(&mut self, fault: Fault) -> Result<(), Fault> {
+        let next = self.first_from(self.position + 1);
         let retries = self.session.terms().retries;
         let delay = match fault.kind {
             FaultKind::BadKey | FaultKind::Budget | FaultKind::Turns => return Err(fault),
@@ -68,9 +76,9 @@ impl<'a> Retries<'a> {
         Ok(())
     }
 
-    fn candidates(&self, from: usize) -> impl Iterator<Item = (usize, &'a Model)> {
-        let (models, wire) = (self.session.terms().models.iter().enumerate(), self.wire);
-        models.skip(from).filter(move |(_, model)| wire.is_none_or(|wire| model.speaks(wire)))
+    fn first_from(&self, position: usize) -> Option<(usize, &'a Model)> {
+        let mut models = self.session.terms().models.iter().enumerate().skip(position);
+        models.find(|(_, model)| self.wire.is_none_or(|wire| model.speaks(wire)))
     }
 
     fn backoff(&mut self, fault: &Fault, retries: u32) -> Option<Duration> {
@@ -105,6 +113,7 @@ impl<'a> Retries<'a> {
         let mut state = self.session.state();
         state.abandoned = state.abandoned.max(position);
         (state.gauge, state.window, state.signatures) = Default::default();
+        state.drops_thinking_options = false;
         *self = Self::new(self.session, self.wire);
     }
 }

@@ -65,6 +65,8 @@ pub(crate) struct State {
     pub endings: Endings,
     pub known_tools: KnownTools,
     pub signatures: Signatures,
+    /// The model in use is a fallback, and has refused a request that had some.
+    pub drops_thinking_options: bool,
     pub told_of_cut_prompt: bool,
     turns: u64,
     busy: usize,

@@ -52,7 +52,7 @@ impl Session {
             let model = retries.model()?;
             match self.turn_of(model, transcript).await {
                 Ok(reply) => return Ok(reply),
-                Err(fault) => retries.recover(model, fault).await?,
+                Err(fault) => retries.recover(fault).await?,
             }
         }
     }

@@ -155,6 +155,7 @@ mod tests {
             ("[hooks.a]\nbefore-tool = 'x'\nBefore_Tool = 'y'", "`before-tool` is given twice"),
             ("[worker.mine]", "`worker` must be"),
             ("[price.m]", "did you mean `prices`?"),
+            ("[models.m]\noutput-limit = 0", "models.m.output-limit: it must be a whole number"),
             ("[workers.mine]\ncommand = 3", "workers.mine.command: "),
         ] {
             let error = Layer::from_toml(text).unwrap_err();

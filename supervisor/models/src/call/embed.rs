@@ -40,7 +40,7 @@ impl Session {
             let request = Request::new(model, Wire::Chat, json).for_embeddings();
             match async { Call::open(self, &request).await?.vectors(texts.len()).await }.await {
                 Ok(vectors) => return Ok(vectors),
-                Err(fault) => retries.recover(model, fault).await?,
+                Err(fault) => retries.recover(fault).await?,
             }
         }
     }

@@ -4,6 +4,7 @@ mod body;
 mod embed;
 mod gauge;
 mod request;
+mod stand_in;
 mod tab;
 
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub(crate) use body::{MAX_BYTES, root_cause};
 pub use gauge::BYTES_PER_TOKEN;
 pub(crate) use gauge::Gauge;
 pub(crate) use request::Request;
+pub(crate) use stand_in::{StandIn, TOKENS_PER_IMAGE};
 use tab::Tab;
 
 use crate::fault::{Fault, FaultKind};

@@ -5,8 +5,8 @@ use ganger_protocol::value::Wire;
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 
+use super::stand_in::{StandIn, write_with_data};
 use crate::Model;
-use crate::transcript::Shown;
 use crate::wire::{self, Keep};
 
 /// A turn that may write less than this cannot get anything done.
@@ -21,12 +21,10 @@ pub(crate) struct Request {
     /// The output limit that it would like, and the lowest that is of use.
     pub most: u64,
     pub least: u64,
-    /// Tokens that its size does not show, such as those of a well compressed image.
+    /// Tokens that its size does not show, such as those of a well compressed document.
     pub hidden_tokens: u64,
-    /// Those whose stand-ins are in `json`.
-    pub images: Vec<Shown>,
-    /// What is sent in place of `json`, from which an agent's images were taken out to weigh it.
-    pub with_images: Option<Bytes>,
+    /// Those in `json`, in its order.
+    pub images: Vec<StandIn>,
     pub streams: bool,
     pub embeds: bool,
     pub keep: Keep,
@@ -43,7 +41,6 @@ impl Request {
             least: LEAST_OUTPUT,
             hidden_tokens: 0,
             images: Vec::new(),
-            with_images: None,
             streams: true,
             embeds: false,
             keep: Keep::Content,
@@ -72,11 +69,9 @@ impl Request {
             return self.json.to_vec();
         }
         let limit = wire::limit_fields(&self.model, self.wire, output);
-        let json = self.with_images.as_ref().unwrap_or(&self.json);
-        let body = [b"{", limit.as_bytes(), b",", &json[1..]].concat();
-        self.images.iter().fold(body, |body, Shown { image, stand_in }| {
-            String::from_utf8_lossy(&body).replacen(stand_in, &image.data, 1).into_bytes()
-        })
+        let mut body = format!("{{{limit},").into_bytes();
+        write_with_data(&mut body, &self.json[1..], &self.images);
+        body
     }
 
     pub(super) fn all_headers(&self) -> HeaderMap {

@@ -83,7 +83,9 @@ impl Tab {
         });
         usage.output = output.unwrap_or_else(|| self.likely_output());
         usage.estimated = prompt.is_none() || output.is_none();
-        usage.cost = self.request.model.cost(&usage, self.opened);
+        let model = &self.request.model;
+        let bill = self.draft.bill.filter(|_| model.goes_by_bills() && !usage.estimated);
+        usage.cost = model.cost(&usage, self.opened).map(|listed| bill.unwrap_or(listed));
         usage
     }
 

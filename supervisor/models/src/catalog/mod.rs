@@ -116,8 +116,8 @@ impl Catalog {
         let mut config = named(&self.tables.models, &name).cloned().unwrap_or_default();
         if self.is_main(provider) {
             let Settings { context_window, output_limit, .. } = self.settings;
-            config.context_window = context_window.map(|count| count.0).or(config.context_window);
-            config.output_limit = output_limit.map(|count| count.0).or(config.output_limit);
+            config.context_window = context_window.or(config.context_window);
+            config.output_limit = output_limit.or(config.output_limit);
         }
         let price = named(&self.tables.prices, &name).copied();
         if price.is_some_and(|price| !prices::is_sound(&price)) {

@@ -75,11 +75,12 @@ impl Model {
 
     pub fn window(&self) -> u64 {
         let listed = || self.0.listing.as_ref()?.window();
-        self.0.config.context_window.or_else(listed).unwrap_or_else(|| family(self.id()).window)
+        let set = self.0.config.context_window.map(|count| count.0);
+        set.or_else(listed).unwrap_or_else(|| family(self.id()).window)
     }
 
     pub fn output_limit(&self) -> u64 {
-        self.0.config.output_limit.unwrap_or_else(|| family(self.id()).output_limit)
+        self.0.config.output_limit.map_or_else(|| family(self.id()).output_limit, |count| count.0)
     }
 
     pub fn images(&self) -> bool {
@@ -113,6 +114,11 @@ impl Model {
 
     pub fn is_priced(&self) -> bool {
         self.cost(&Usage::default(), SystemTime::now()).is_some()
+    }
+
+    /// OpenRouter lists one price for a model, but bills that of the host that it picks for a call.
+    pub(crate) fn goes_by_bills(&self) -> bool {
+        self.provider() == "openrouter" && self.0.price.is_none()
     }
 
     /// `None` for a server that is called without a key.

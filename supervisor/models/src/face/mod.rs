@@ -1,6 +1,7 @@
 //! The gateway as an HTTP server, for agents that call a model themselves.
 
 mod relay;
+mod shape;
 mod signatures;
 mod vet;
 
@@ -30,7 +31,7 @@ use crate::call::{BYTES_PER_TOKEN, Call, Request};
 use crate::fault::{Fault, FaultKind};
 use crate::retry::Retries;
 use crate::turn::MAX_SHRINKS;
-use crate::{Model, Session, wire};
+use crate::{Session, wire};
 
 /// What the providers themselves accept.
 const MAX_REQUEST: usize = 32 << 20;
@@ -102,15 +103,7 @@ impl Session {
         }
         let sent = Sent::parse(body);
         let visit = Visit::begin(self, sent.offers_tools())?;
-        let give_up = |fault: &Fault| visit.give_up(fault);
-        let vetted = Vetted::new(wire, sent, &mut self.state().known_tools);
-        let vetted = vetted.map_err(|what| {
-            let message = format!("ganger's gateway does not pass on {what}");
-            self.notice(message.clone());
-            Fault::new(FaultKind::Rejected, message)
-        });
-        let mut vetted = vetted.inspect_err(give_up)?;
-        match self.answer(&mut vetted, wire, headers).await.inspect_err(give_up)? {
+        match self.answer(&sent, wire, headers).await.inspect_err(|fault| visit.give_up(fault))? {
             Answer::Whole(call, json) => visit.conclude(&call).map(|()| document(200, json)),
             Answer::Begun(relay) => {
                 let frames = relay.into_stream(visit).map(|bytes| Ok(Frame::data(bytes)));
@@ -122,15 +115,23 @@ impl Session {
     /// Agents run with their own retries off, so that all workers back off together here.
     async fn answer(
         &self,
-        vetted: &mut Vetted,
+        sent: &Sent<'_>,
         wire: Wire,
         headers: &HeaderMap,
     ) -> Result<Answer, Fault> {
         let (mut retries, mut shrinks) = (Retries::new(self, Some(wire)), 0);
         loop {
+            // Afresh for each try, so that no model gets what was added for another.
+            let mut vetted = self.vet(sent, wire)?;
             let model = retries.model()?;
-            let request = self.request_for(vetted, model, headers);
-            let fault = match self.begin_answer(&request, vetted.hides_usage).await {
+            if self.state().drops_thinking_options {
+                vetted.drop_thinking_options();
+            }
+            // The agent chose them for the first model.
+            let may_misfit = retries.has_fallen_back() && vetted.has_thinking_options();
+            let hides_usage = vetted.hides_usage;
+            let request = Request { headers: passed(headers), ..self.shape(vetted, model) };
+            let fault = match self.begin_answer(&request, hides_usage).await {
                 Ok(answer) => return Ok(answer),
                 Err(fault) => fault,
             };
@@ -139,26 +140,22 @@ impl Session {
             } else if matches!(fault.kind, FaultKind::Overflow | FaultKind::StaleReasoning) {
                 // The agent keeps its own history, and mends it when it reads these.
                 return Err(fault);
+            } else if may_misfit && fault.kind == FaultKind::Rejected {
+                self.notice(format!("{fault}; asking again without the agent's thinking options"));
+                self.state().drops_thinking_options = true;
             } else {
-                retries.recover(model, fault).await?;
+                retries.recover(fault).await?;
             }
         }
     }
 
-    fn request_for(&self, vetted: &mut Vetted, model: &Model, headers: &HeaderMap) -> Request {
-        let window = self.window(model);
-        let mut request = vetted.request(model, window.output_after(0), &self.state().signatures);
-        // A larger prompt is for the agent to compact.
-        let prompt = self.likely_tokens(&request).min(window.prompt_room());
-        if window.output_after(prompt) < request.most {
-            request = vetted.request(model, window.output_after(prompt), &self.state().signatures);
-        }
-        for name in PASSED_HEADERS {
-            for value in headers.get_all(name) {
-                request.headers.append(name, value.clone());
-            }
-        }
-        request
+    fn vet(&self, sent: &Sent, wire: Wire) -> Result<Vetted, Fault> {
+        let vetted = sent.vet(wire, &mut self.state().known_tools);
+        vetted.map_err(|what| {
+            let message = format!("ganger's gateway does not pass on {what}");
+            self.notice(message.clone());
+            Fault::new(FaultKind::Rejected, message)
+        })
     }
 
     async fn begin_answer(&self, request: &Request, hides_usage: bool) -> Result<Answer, Fault> {
@@ -181,6 +178,11 @@ impl Session {
         }
         mends
     }
+}
+
+fn passed(headers: &HeaderMap) -> HeaderMap {
+    let passed = headers.iter().filter(|(name, _)| PASSED_HEADERS.contains(&name.as_str()));
+    passed.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 fn failure(wire: Wire, fault: Fault) -> Response {

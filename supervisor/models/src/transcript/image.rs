@@ -1,14 +1,11 @@
-//! Images in a conversation. Requests are measured in bytes, and an image's say little of its
-//! tokens, so a request holds a stand-in of the right weight until the moment that it is sent.
+//! Images in a conversation.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Model;
-
-/// What a full-sized image costs at the usual providers, at three bytes a token.
-const STAND_IN_BYTES: usize = 4800;
+use crate::call::StandIn;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Image {
@@ -22,8 +19,7 @@ pub struct Image {
 #[derive(Debug, Clone)]
 pub(crate) struct Shown {
     pub image: Image,
-    /// No text can guess it.
-    pub stand_in: String,
+    pub stand_in: StandIn,
 }
 
 /// A part of a user message.
@@ -34,11 +30,11 @@ pub(crate) enum Block<'a> {
 
 impl Shown {
     pub(super) fn new(image: Image) -> Self {
-        Self { image, stand_in: format!("{:0STAND_IN_BYTES$x}", fastrand::u128(..)) }
+        Self { stand_in: StandIn::new(image.data.clone()), image }
     }
 
     pub(crate) fn url(&self) -> String {
-        format!("data:{};base64,{}", self.image.media_type, self.stand_in)
+        format!("data:{};base64,{}", self.image.media_type, self.stand_in.text)
     }
 
     pub(super) fn blocks(&self, model: &Model) -> Vec<Block<'_>> {

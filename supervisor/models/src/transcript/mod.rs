@@ -165,7 +165,8 @@ impl Transcript {
         json.extend(b"]}");
         self.encoded = Some(encoded);
         let images = self.rounds.iter().flat_map(|round| &round.images).filter(|_| model.images());
-        Request { images: images.cloned().collect(), ..Request::new(model, model.wire(), json) }
+        let images = images.map(|shown| shown.stand_in.clone()).collect();
+        Request { images, ..Request::new(model, model.wire(), json) }
     }
 
     fn latest(&self) -> &Round {

@@ -152,6 +152,7 @@ fn add_usage(draft: &mut Draft, usage: &Value) {
     // Gemini bills thinking, but counts it only in the total.
     let output = field("/completion_tokens").max(field("/total_tokens").saturating_sub(prompt));
     draft.count(prompt, cache_read, field("/prompt_tokens_details/cache_write_tokens"), output);
+    draft.note_bill(usage);
 }
 
 fn add_delta(draft: &mut Draft, delta: Delta) {

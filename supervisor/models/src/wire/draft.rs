@@ -32,6 +32,8 @@ pub(crate) struct Draft {
     /// The provider's count of the prompt; its `output` is not used.
     pub prompt: Option<Usage>,
     pub output: Option<u64>,
+    /// What the provider says that the call cost, as OpenRouter puts it.
+    pub bill: Option<f64>,
     pub ending: Option<Result<Finish, Fault>>,
     /// The text is a refusal, whatever the ending says.
     pub(super) refused: bool,
@@ -103,6 +105,15 @@ impl Draft {
             self.prompt = Some(Usage { input, cache_read, cache_write, ..Usage::default() });
             self.output = Some(output).filter(|&tokens| tokens > 0 || self.written == 0);
         }
+    }
+
+    pub(super) fn note_bill(&mut self, usage: &Value) {
+        let upstream = match usage["is_byok"].as_bool() {
+            // With the user's own key for the host, `cost` is only OpenRouter's fee.
+            Some(true) => usage["cost_details"]["upstream_inference_cost"].as_f64(),
+            _ => Some(0.0),
+        };
+        self.bill = [usage["cost"].as_f64(), upstream].into_iter().sum();
     }
 
     fn has_call(&self) -> bool {

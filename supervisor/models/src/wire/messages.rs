@@ -40,7 +40,7 @@ pub(super) fn round(round: &Round, model: &Model, own: bool, place: Place) -> Ve
     let said = round.blocks(model).into_iter().map(|block| match block {
         Block::Text(text) => json!({"type": "text", "text": text}),
         Block::Image(shown) => json!({"type": "image", "source": {
-            "type": "base64", "media_type": shown.image.media_type, "data": shown.stand_in,
+            "type": "base64", "media_type": shown.image.media_type, "data": *shown.stand_in.text,
         }}),
     });
     let mut answer: Vec<_> = results.chain(said).collect();
@@ -92,6 +92,7 @@ pub(super) fn decode(draft: &mut Draft, event: Event) {
     if let Some(usage) = event.usage {
         add_prompt_usage(draft, &usage);
         draft.output = count(&usage, "/output_tokens").filter(|&n| n > 0).or(draft.output);
+        draft.note_bill(&usage);
     }
     if let Some(error) = event.error {
         draft.fail(&error);
@@ -99,18 +100,17 @@ pub(super) fn decode(draft: &mut Draft, event: Event) {
     draft.closed |= event.kind == "message_stop";
 }
 
-/// Counts are cumulative, and a later event repeats only some of them.
+/// Counts are cumulative, and a later event repeats only some of them, or has zeros for the rest.
 fn add_prompt_usage(draft: &mut Draft, usage: &Value) {
+    let input = count(usage, "/input_tokens");
+    let [read, written] = ["/cache_read_input_tokens", "/cache_creation_input_tokens"]
+        .map(|pointer| count(usage, pointer).filter(|&n| n > 0));
+    // Kimi and Qwen first call the whole prompt input, and only later tell what was cached.
+    let input = input.filter(|&n| n > 0 || read.or(written).is_some());
     let mut prompt = draft.prompt.unwrap_or_default();
-    for (tokens, pointer) in [
-        (&mut prompt.input, "/input_tokens"),
-        (&mut prompt.cache_read, "/cache_read_input_tokens"),
-        (&mut prompt.cache_write, "/cache_creation_input_tokens"),
-    ] {
-        if let Some(counted) = count(usage, pointer).filter(|&n| n > 0) {
-            *tokens = counted;
-        }
-    }
+    prompt.input = input.unwrap_or(prompt.input);
+    prompt.cache_read = read.unwrap_or(prompt.cache_read);
+    prompt.cache_write = written.unwrap_or(prompt.cache_write);
     draft.prompt = Some(prompt).filter(|prompt| *prompt != Default::default());
 }
 

@@ -116,6 +116,7 @@ fn conclude(draft: &mut Draft, response: Event, event_status: &str) {
         let cache_read = field("/input_tokens_details/cached_tokens");
         let cache_write = field("/input_tokens_details/cache_write_tokens");
         draft.count(field("/input_tokens"), cache_read, cache_write, field("/output_tokens"));
+        draft.note_bill(&usage);
     }
     let status = response.status.as_ref().and_then(Value::as_str).unwrap_or(event_status);
     let reason = response.incomplete_details.as_ref().and_then(|why| why["reason"].as_str());

@@ -74,7 +74,7 @@ async fn a_provider_of_the_users_own_has_its_key_wires_and_limits() {
             "base-url": rig.server.url(), "wire": "responses", "key-variable": "CORP_KEY",
             "endpoints": {"messages": rig.server.url()},
         }},
-        "models": {"corp/team/big": {"output-limit": 777, "images": true}},
+        "models": {"corp/team/big": {"output-limit": "7k", "images": true}},
     });
     let model =
         catalog(json!({}), tables, &[("CORP_KEY", KEY)], &[]).resolve("corp/team/big").unwrap();
@@ -82,7 +82,7 @@ async fn a_provider_of_the_users_own_has_its_key_wires_and_limits() {
     rig.terms.models = vec![model];
     rig.turn().await.unwrap();
     let request = rig.last();
-    assert_eq!((request.key(), request.output_limit()), (Some(KEY), Some(777)));
+    assert_eq!((request.key(), request.output_limit()), (Some(KEY), Some(7000)));
     assert_eq!((&request.body["model"], rig.spent().cost), (&json!("team/big"), None));
 }
 

@@ -3,8 +3,8 @@
 use ganger_models::FaultKind;
 use ganger_testkit::*;
 
-use crate::face::post;
-use crate::rig::{Rig, delta, finish};
+use crate::agent::post;
+use crate::rig::{Rig, WIRES, delta, finish};
 
 /// A history as an agent sends it back that keeps nothing but the calls.
 fn bare_calls(ids: &[&str]) -> Value {
@@ -94,6 +94,15 @@ async fn a_limit_for_a_minute_is_waited_out_though_it_is_called_a_quota() {
 }
 
 #[tokio::test]
+async fn openais_spend_limits_are_a_spent_quota_also_where_a_stream_gives_only_their_code() {
+    for code in ["project_spend_limit_exceeded", "credit_balance_exhausted"] {
+        let error = sse([json!({"type": "error", "code": code, "message": "No."})]);
+        let rig = Rig::new("responses", [error, say("Asked again.")]);
+        assert_eq!(rig.turn().await.unwrap_err().kind, FaultKind::Quota, "{code}");
+    }
+}
+
+#[tokio::test]
 async fn a_request_too_large_for_a_minute_is_made_smaller_also_when_a_stream_says_so() {
     let error = json!({"code": "rate_limit_exceeded", "message": "Request too large for gpt-5"});
     let rig = Rig::new("responses", [sse([json!({"type": "error", "error": error})]), say("Hi.")]);
@@ -119,4 +128,45 @@ async fn a_web_page_is_a_wrong_address_but_events_that_are_called_html_are_read(
     assert_eq!((fault.kind, rig.requests(), rig.spent().tokens()), (FaultKind::Rejected, 1, 0));
     assert_contains!(fault.message, "web page", "base-url");
     assert_eq!(html(say("Hi.")).turn().await.unwrap().text, "Hi.");
+}
+
+#[tokio::test]
+async fn kimis_first_count_gives_way_when_the_whole_prompt_was_cached() {
+    let first = json!({"input_tokens": 4096, "cache_read_input_tokens": 0});
+    let last = json!({"input_tokens": 0, "cache_read_input_tokens": 4096, "output_tokens": 5});
+    let events = [
+        json!({"type": "message_start", "message": {"usage": first}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": last}),
+    ];
+    let rig = Rig::new("messages", [sse(events)]);
+    rig.turn().await.unwrap();
+    assert_eq!((rig.spent().input, rig.spent().cache_read), (0, 4096));
+}
+
+#[tokio::test]
+async fn openrouter_is_charged_what_it_bills_and_no_other_provider_is() {
+    let openrouter = "openrouter/anthropic/claude-sonnet-5.5";
+    for wire in WIRES {
+        for (name, own_key, dollars) in
+            [(Some(openrouter), false, 0.5), (Some(openrouter), true, 0.75), (None, false, 0.003)]
+        {
+            let usage = json!({
+                "prompt_tokens": 1000, "completion_tokens": 100,
+                "input_tokens": 1000, "output_tokens": 100,
+                "cost": 0.5, "is_byok": own_key, "cost_details": {"upstream_inference_cost": 0.25},
+            });
+            // A whole answer on any wire.
+            let answer = json!({
+                "choices": [{"finish_reason": "stop"}], "stop_reason": "end_turn",
+                "status": "completed", "usage": usage,
+            });
+            let mut rig = Rig::new(wire, [sse([answer])]);
+            if let Some(name) = name {
+                rig = rig.playing(name);
+            }
+            post(&rig.session(), wire, json!({})).await;
+            let spent = rig.spent();
+            assert!((spent.cost.unwrap() - dollars).abs() < 1e-9, "{wire} {name:?} {spent:?}");
+        }
+    }
 }

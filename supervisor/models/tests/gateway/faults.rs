@@ -212,6 +212,14 @@ async fn the_next_model_takes_over_and_keeps_the_task() {
 }
 
 #[tokio::test]
+async fn a_model_that_is_listed_twice_is_not_asked_for_ever() {
+    let refusal = || http_error(400, "No");
+    let mut rig = Rig::new("chat", [refusal(), refusal(), say("Asked a third time.")]);
+    rig.terms.models.push(rig.terms.models[0].clone());
+    assert_eq!(rig.turn().await.unwrap_err().kind, FaultKind::Rejected);
+}
+
+#[tokio::test]
 async fn a_server_that_cuts_the_prompt_is_found_out() {
     let rig = Rig::new("chat", [say("Sure.").usage(2051, 2)]);
     let mut transcript = transcript();
