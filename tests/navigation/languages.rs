@@ -22,7 +22,7 @@ const SAMPLES: [(&str, &str, &str); 8] = [
     (
         "a.ts",
         "type Id = string;\nexport class Cart {\n  pay() { return <Id>x; }\n  size = 1;\n}\n",
-        "1 type Id = string;\n2-5 export class Cart\n  3 pay() { return <Id>x; }\n",
+        "1 type Id = string;\n2-5 export class Cart\n  3 pay() { return <Id>x; }\n  4 size = 1;\n",
     ),
     (
         "a.go",
@@ -37,7 +37,7 @@ const SAMPLES: [(&str, &str, &str); 8] = [
     (
         "a.c",
         "#define MAX 3\nstruct cart {\n  int size;\n};\nstruct cart *pay(void);\nint\nmain() {\n}\n",
-        "1 #define MAX 3\n2-4 struct cart\n5 struct cart *pay(void);\n7-8 main()\n",
+        "1 #define MAX 3\n2-4 struct cart\n  3 int size;\n5 struct cart *pay(void);\n7-8 main()\n",
     ),
     (
         "a.cpp",
@@ -81,6 +81,52 @@ fn members_of_enums_and_objects_are_definitions_and_a_macro_is_a_use() {
     assert_lacks!(output(&defined), "a.js:5:");
     assert_contains!(output(&used), "a.c:3:");
     assert_lacks!(output(&used), "a.c:1:", "a.c:2:");
+}
+
+/// Each defines `mark` once in each line, but for lines that end in `//`.
+const MARKS: [(&str, &str); 7] = [
+    (
+        "a.rs",
+        "struct A { mark: u8 }\ntrait B { type Mark; }\ncfg_rt! { pub fn mark() {} }\n\
+         thread_local!(static MARK: u8 = 0);\nouter! { inner! { struct Mark; } }\nlist! { mark, b } //\n",
+    ),
+    ("a.py", "low, mark = 1, 2\ntype Mark[T] = list[T]\n"),
+    (
+        "a.js",
+        "module.exports = function mark() {};\nclass A { static mark = 1 }\n\
+         const mark = require('mark'); //\nb.mark = c.mark; //\n",
+    ),
+    (
+        "a.ts",
+        "enum A { Low, Mark }\nenum B { Mark = 'm' }\ninterface C { mark?: string }\n\
+         type D = { mark: number };\nrun((a: { mark: 1 }) => a); //\n",
+    ),
+    ("a.go", "type A struct { low, mark int }\nvar low, mark = 1, 2\n"),
+    ("A.java", "class A { int low, mark; }\nrecord B(int mark) {}\n@interface C { int mark(); }\n"),
+    (
+        "a.h",
+        "extern int low, mark;\nstruct a { void *mark; };\nDECLARE(int) mark(void);\n\
+         class SHOP_API Mark : public Base { Q_OBJECT };\nclass SHOP_API B { void mark(); };\n\
+         namespace mark VISIBILITY(default) {}\ntypedef void(CALLBACK *mark)(int);\n\
+         MUST_USE Maybe<bool> mark(int a);\n",
+    ),
+];
+
+#[test]
+fn fields_lists_of_names_and_what_macros_wrap_are_definitions() {
+    let project = project!();
+    project.commit(&MARKS);
+
+    let [defined, used] =
+        results(&project, [search("symbol", "mark"), search("references", "SHOP_API")]);
+
+    for (name, text) in MARKS {
+        for (number, line) in (1..).zip(text.lines()) {
+            let count = output(&defined).matches(&format!("{name}:{number}:")).count();
+            assert_eq!(count, usize::from(!line.ends_with("//")), "{line}\n{}", output(&defined));
+        }
+    }
+    assert_contains!(output(&used), "a.h:4:", "a.h:5:");
 }
 
 #[test]

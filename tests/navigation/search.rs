@@ -17,7 +17,7 @@ fn shop() -> Project {
 
 #[test]
 fn a_name_is_found_whole_in_part_or_by_its_owner() {
-    let queries = ["total_price", "Wishlist.total_price()", "backoff", "100%_\"x"];
+    let queries = ["total_price", "def Wishlist.total_price(self)", "backoff", "100%_\"x"];
 
     let [whole, owned, part, none] = results(&shop(), queries.map(|it| search("symbol", it)));
 
@@ -131,4 +131,20 @@ fn the_map_keeps_to_its_budget_and_leads_with_what_is_used_most() {
     assert_contains!(output(&small), "z/log.py\n  1-2 def write_log():", "more definitions");
     assert!(output(&small).len() < 40 * 4 + 60);
     assert_eq!(output(&part), "z/log.py\n  1-2 def write_log():\n");
+}
+
+#[test]
+fn the_map_is_not_misled_by_common_words_or_by_comments() {
+    let project = project!();
+    let body = "    pass\n".repeat(5);
+    project.write("cart.py", format!("class Cart:\n{body}"));
+    project.write("misc.py", format!("def get():\n{body}def old_way():\n{body}"));
+    for n in 0..30 {
+        let cart = if n < 3 { "Cart()" } else { "" };
+        project.write(&format!("j{n}.py"), format!("# Not the old_way.\nenv.get()\n{cart}\n"));
+    }
+
+    let [map] = results(&project, [call("repo_map", json!({"tokens": 10}))]);
+
+    assert!(output(&map).starts_with("cart.py\n  1-6 class Cart:\n["), "{}", output(&map));
 }

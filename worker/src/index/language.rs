@@ -27,10 +27,14 @@ pub(super) enum Role {
     Extension,
     /// A scope if it has a body, and otherwise only a use of the name.
     ScopeWithBody,
-    /// An item if it declares a function, or assigns one.
+    /// An item if it assigns a function.
     ItemIfFunction,
+    /// An item where it is a name that stands alone, as in `enum Size { Small }`.
+    ItemIfName,
     /// A scope if its value is an object or a class, and otherwise an item.
     ScopeIfObject,
+    /// The body of a Rust macro's call, which may hold definitions but is not parsed with its file.
+    Tokens,
     /// It holds no definition, and may be large.
     Skipped,
 }
@@ -49,6 +53,7 @@ impl Language {
             "java" => Self::Java,
             "c" => Self::C,
             "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Self::Cpp,
+            "inl" | "ipp" | "tcc" | "cu" | "cuh" => Self::Cpp,
             other if PLAIN.split(' ').any(|plain| plain == other) => Self::Plain,
             _ => return None,
         })
@@ -68,6 +73,10 @@ impl Language {
         }))
     }
 
+    pub(super) fn has_preprocessor(self) -> bool {
+        matches!(self, Self::C | Self::Cpp)
+    }
+
     /// This stands in for tag queries, which take longer to compile than a refresh may.
     pub(super) fn role(self, kind: &str) -> Option<Role> {
         use Language::{C, Cpp, Go, Java, Python, Rust, Tsx, TypeScript};
@@ -76,46 +85,56 @@ impl Language {
             (_, "parameters" | "parameter_list" | "initializer_list") => Role::Skipped,
 
             (Rust, "mod_item") => Role::ScopeWithBody,
-            (Rust, "trait_item" | "enum_item") => Role::Scope,
+            (Rust, "trait_item" | "enum_item" | "struct_item" | "union_item") => Role::Scope,
             (Rust, "impl_item") => Role::Extension,
             (Rust, "function_item" | "function_signature_item" | "macro_definition") => Role::Item,
-            (Rust, "struct_item" | "enum_variant" | "union_item" | "type_item") => Role::Item,
+            (Rust, "enum_variant" | "field_declaration" | "type_item" | "associated_type") => {
+                Role::Item
+            }
             (Rust, "const_item" | "static_item") => Role::Item,
-            (Rust, "token_tree" | "use_declaration" | "attribute_item") => Role::Skipped,
+            (Rust, "token_tree") => Role::Tokens,
+            (Rust, "use_declaration" | "attribute_item" | "inner_attribute_item") => Role::Skipped,
 
             (Python, "class_definition") => Role::Scope,
-            (Python, "function_definition" | "assignment") => Role::Item,
+            (Python, "function_definition" | "assignment" | "type_alias_statement") => Role::Item,
 
             (Tsx | TypeScript, kind) => match kind {
                 "class_declaration" | "abstract_class_declaration" | "class" => Role::Scope,
-                "interface_declaration" | "internal_module" => Role::Scope,
+                "interface_declaration" | "internal_module" | "module" => Role::Scope,
+                "type_alias_declaration" | "enum_declaration" => Role::Scope,
                 "function_declaration" | "generator_function_declaration" => Role::Item,
                 "method_definition" | "method_signature" | "function_signature" => Role::Item,
                 "variable_declarator" => Role::ScopeIfObject,
-                "type_alias_declaration" | "enum_declaration" => Role::Item,
-                "abstract_method_signature" => Role::Item,
-                "assignment_expression" | "public_field_definition" | "pair" => {
-                    Role::ItemIfFunction
-                }
+                "abstract_method_signature" | "enum_assignment" => Role::Item,
+                "public_field_definition" | "property_signature" => Role::Item,
+                "property_identifier" => Role::ItemIfName,
+                "assignment_expression" | "pair" => Role::ItemIfFunction,
+                "formal_parameters" | "type_arguments" | "type_parameters" => Role::Skipped,
                 _ => return None,
             },
 
             (Go, "type_spec") => Role::Scope,
             (Go, "function_declaration" | "method_declaration" | "method_elem") => Role::Item,
-            (Go, "type_alias" | "const_spec" | "var_spec") => Role::Item,
+            (Go, "type_alias" | "const_spec" | "var_spec" | "field_declaration") => Role::Item,
 
             (Java, "class_declaration" | "interface_declaration") => Role::Scope,
-            (Java, "enum_declaration" | "record_declaration") => Role::Scope,
+            (Java, "enum_declaration" | "record_declaration" | "annotation_type_declaration") => {
+                Role::Scope
+            }
             (Java, "method_declaration" | "constructor_declaration") => Role::Item,
-            (Java, "annotation_type_declaration" | "field_declaration") => Role::Item,
-            (Java, "enum_constant" | "constant_declaration") => Role::Item,
+            (Java, "annotation_type_element_declaration" | "field_declaration") => Role::Item,
+            (Java, "enum_constant" | "constant_declaration" | "formal_parameter") => Role::Item,
+            (Java, "block" | "compact_constructor_declaration") => Role::Skipped,
 
-            (C | Cpp, "namespace_definition" | "type_definition") => Role::Scope,
+            (Cpp, "namespace_definition") => Role::Extension,
+            (C | Cpp, "type_definition") => Role::Scope,
             (C | Cpp, "struct_specifier" | "class_specifier") => Role::ScopeWithBody,
             (C | Cpp, "union_specifier" | "enum_specifier") => Role::ScopeWithBody,
             (C | Cpp, "function_definition" | "alias_declaration" | "enumerator") => Role::Item,
-            (C | Cpp, "preproc_def" | "preproc_function_def" | "init_declarator") => Role::Item,
-            (C | Cpp, "declaration" | "field_declaration") => Role::ItemIfFunction,
+            (C | Cpp, "preproc_def" | "preproc_function_def" | "concept_definition") => Role::Item,
+            // Its type may be defined in place.
+            (C | Cpp, "declaration" | "field_declaration") => Role::Scope,
+            (Cpp, "lambda_expression" | "friend_declaration") => Role::Skipped,
             _ => return None,
         })
     }

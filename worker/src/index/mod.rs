@@ -5,6 +5,8 @@
 
 #[allow(unsafe_code)]
 mod allocator;
+mod decorations;
+mod definitions;
 mod language;
 mod store;
 mod survey;
@@ -20,11 +22,12 @@ use std::{fs, thread};
 
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::definitions::Symbol;
 pub(crate) use self::language::Language;
 pub(crate) use self::store::Which;
 use self::store::{Content, Store};
 pub(crate) use self::survey::{Source, survey};
-pub(crate) use self::syntax::{Symbol, Syntax};
+pub(crate) use self::syntax::Syntax;
 use crate::link;
 use crate::tools::Failure;
 
@@ -124,15 +127,6 @@ impl Index {
         let mut files = self.in_both(|store| store.holding(term))?;
         files.retain(|file| self.files.contains_key(file));
         Ok(files)
-    }
-
-    /// About how many files hold each term. A changed file may count twice.
-    pub(crate) fn spread(&self) -> Result<HashMap<String, u32>> {
-        let mut spread = HashMap::new();
-        for (term, files) in self.in_both(Store::spread)? {
-            *spread.entry(term).or_default() += files;
-        }
-        Ok(spread)
     }
 
     fn in_both<T>(&self, ask: impl Fn(&Store) -> rusqlite::Result<Vec<T>>) -> Result<Vec<T>> {

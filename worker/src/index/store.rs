@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, Params, Result, Row, params, params_from_i
 use super::{FileId, Record, Symbol, words};
 
 /// Goes up whenever the same file would be indexed in another way.
-const VERSION: i32 = 2;
+const VERSION: i32 = 3;
 
 /// A draft is thrown away unless it is finished, so nothing needs a journal. Terms are
 /// flushed in batches that fit the processor's cache, and seldom merged.
@@ -26,7 +26,6 @@ const TABLES: &str = "
     CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
         text, content = '', contentless_delete = 1, detail = none, tokenize = ascii
     );
-    CREATE VIRTUAL TABLE IF NOT EXISTS spread USING fts5vocab(terms, row);
     INSERT INTO terms (terms, rank) VALUES ('hashsize', 4000000), ('automerge', 0), ('crisismerge', 64);
 ";
 
@@ -127,11 +126,6 @@ impl Store {
 
     pub(super) fn holding(&self, term: &str) -> Result<Vec<FileId>> {
         self.rows("SELECT rowid FROM terms WHERE terms MATCH ?", [phrase(term)], |row| row.get(0))
-    }
-
-    /// Each term, with the number of files that hold it.
-    pub(super) fn spread(&self) -> Result<Vec<(String, u32)>> {
-        self.rows("SELECT term, doc FROM spread", [], |row| row.try_into())
     }
 
     fn rows<T>(

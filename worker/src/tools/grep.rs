@@ -25,7 +25,7 @@ pub(super) fn grep_code(project: &Project, args: GrepCode) -> Outcome {
 
 pub(super) fn matches(project: &Project, args: GrepCode) -> Result<Option<String>, Failure> {
     let place = project.locate_to_read(args.path.as_deref().unwrap_or("."))?;
-    place.path.metadata().map_err(|error| place.failure(error))?;
+    place.must_exist()?;
     let glob = args.glob.as_deref().filter(|glob| !glob.is_empty()).map(Glob::new).transpose()?;
     let wanted = |path: &Path| {
         let within = path.strip_prefix(&place.path).unwrap_or(path);

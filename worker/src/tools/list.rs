@@ -38,6 +38,9 @@ fn describe(entry: &DirEntry) -> String {
 }
 
 pub(super) fn glob_files(project: &Project, args: GlobFiles) -> Outcome {
+    if let Some(path) = &args.path {
+        project.locate_to_read(path)?.must_exist()?;
+    }
     // Starting at the folder that the pattern names saves a walk, and reaches ignored folders.
     let (folder, rest) = split_at_wildcard(&args.pattern);
     let start = Path::new(args.path.as_deref().unwrap_or("")).join(folder);

@@ -74,6 +74,11 @@ impl Project {
 }
 
 impl Place<'_> {
+    /// A search of a place that is not there must not pass for one that found nothing.
+    pub(super) fn must_exist(&self) -> Result<(), Failure> {
+        self.path.metadata().map(drop).map_err(|error| self.failure(error))
+    }
+
     pub(super) fn failure(&self, error: io::Error) -> Failure {
         Failure::Other(format!("{}: {error}", self.name))
     }

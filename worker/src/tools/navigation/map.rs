@@ -1,10 +1,11 @@
 //! `repo_map`: the definitions that the rest of the project leans on most.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Findings, Lines, is_sideline, within};
-use crate::index::{FileId, Index, Result, Symbol, Which, words};
+use super::ranking::rank;
+use super::{Findings, Lines, within};
+use crate::index::Index;
 
 const DEFAULT_TOKENS: usize = 2000;
 const MAX_TOKENS: usize = 12_000;
@@ -36,28 +37,4 @@ pub(super) fn draw(index: &Index, folder: &Path, tokens: Option<usize>) -> Findi
         map += &format!("[{left_out} more definitions. Give a path, or more tokens.]\n");
     }
     Ok(Some(map).filter(|map| !map.is_empty()))
-}
-
-/// Best first. A name weighs as much as the files that use it, shared among those that define it.
-fn rank(index: &Index) -> Result<Vec<(FileId, Symbol)>> {
-    let (mut symbols, spread) = (index.symbols(Which::All)?, index.spread()?);
-    symbols.retain(|(_, symbol)| !symbol.extends);
-    let keys: Vec<_> =
-        symbols.iter().map(|(_, it)| words::key(&it.name).unwrap_or_default()).collect();
-    let mut definers: HashMap<&str, f64> = HashMap::new();
-    keys.iter().for_each(|key| *definers.entry(key).or_default() += 1.0);
-
-    let weigh = |((file, symbol), key): ((FileId, Symbol), &String)| {
-        let path = index.files()[&file].path.as_str();
-        let users = f64::from(spread.get(key).copied().unwrap_or(1)) / definers[key.as_str()];
-        // A lone word also turns up in comments and inside other names.
-        let users = if words::is_compound(&symbol.name) { users } else { users.sqrt() };
-        let bulk = f64::from(symbol.last_line.saturating_sub(symbol.line) + 2).ln();
-        let is_minor = is_sideline(path) || symbol.name.starts_with('_') || symbol.owner == "tests";
-        let weight = users.ln_1p() * bulk.sqrt() / f64::from(symbol.depth + 1).sqrt();
-        (if is_minor { weight / 4.0 } else { weight }, path, file, symbol)
-    };
-    let mut weighed: Vec<_> = symbols.into_iter().zip(&keys).map(weigh).collect();
-    weighed.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| (a.1, a.3.line).cmp(&(b.1, b.3.line))));
-    Ok(weighed.into_iter().map(|(.., file, symbol)| (file, symbol)).collect())
 }

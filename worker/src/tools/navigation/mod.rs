@@ -4,6 +4,7 @@ mod embeddings;
 mod map;
 mod names;
 mod passages;
+mod ranking;
 
 use std::path::{Path, PathBuf};
 
@@ -77,6 +78,7 @@ impl Navigator {
 
     pub(super) fn repo_map(&self, project: &Project, args: RepoMap) -> Outcome {
         let place = project.locate(args.path.as_deref().unwrap_or("."))?;
+        place.must_exist()?;
         let folder = project.relative(&place.path);
         let map = self.consult(project, |it| map::draw(&it.index, folder, args.tokens))?;
         Ok(map.unwrap_or_else(|| "No source file there defines anything.".into()))
@@ -123,7 +125,9 @@ pub(super) fn document_symbols(project: &Project, args: DocumentSymbols) -> Outc
     let entry = |it: &Symbol| {
         format!("{}{}\n", "  ".repeat(it.depth.min(MAX_INDENT) as usize), lines.headline(it))
     };
-    let outline: String = syntax.symbols().iter().map(entry).collect();
+    let mut symbols = syntax.symbols();
+    symbols.dedup_by_key(|symbol| symbol.line);
+    let outline: String = symbols.iter().map(entry).collect();
     Ok(if outline.is_empty() { "[The file defines nothing.]".into() } else { clip::text(&outline) })
 }
 
@@ -156,6 +160,7 @@ fn within(owner: &str) -> String {
 /// Tests and other people's code are seldom what is looked for.
 fn is_sideline(path: &str) -> bool {
     path.split(['/', '_', '.', '-']).any(|word| {
-        matches!(word, "test" | "tests" | "testdata" | "spec" | "vendor" | "examples" | "fixtures")
+        matches!(word, "test" | "tests" | "testdata" | "spec" | "fixtures" | "benches")
+            || matches!(word, "vendor" | "examples")
     })
 }

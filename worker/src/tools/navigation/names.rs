@@ -48,29 +48,12 @@ fn owned_by(owner: &str, found: Vec<(FileId, Symbol)>, index: &Index) -> Vec<(Fi
         let mut words = text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
         words.any(|word| word.eq_ignore_ascii_case(owner))
     };
-    let mut owned = Vec::new();
-    for symbols in found.chunk_by(|a, b| a.0 == b.0) {
-        let text = index.text(symbols[0].0);
-        let lines = Lines::of(&text);
-        let is_owned = |(_, it): &&(FileId, Symbol)| {
-            names_owner(&it.owner) || qualifiers(&lines.show(it.line), &it.name).any(names_owner)
-        };
-        owned.extend(symbols.iter().filter(is_owned).cloned());
-    }
+    let (mut owned, others): (Vec<_>, _) =
+        found.into_iter().partition(|it| names_owner(&it.1.owner));
     if owned.is_empty() {
-        owned.extend(found.into_iter().filter(|(file, _)| names_owner(&index.files()[file].path)));
+        owned.extend(others.into_iter().filter(|(file, _)| names_owner(&index.files()[file].path)));
     }
     owned
-}
-
-/// The owner that `line` writes before `name`: `Basket::total` in C++, `(b *Basket) total` in Go.
-fn qualifiers<'a>(line: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
-    line.match_indices(name).filter_map(|(at, _)| {
-        let before = line[..at].trim_end();
-        let receiver = || before.strip_prefix("func (")?.strip_suffix(')');
-        let qualifier = before.strip_suffix("::").or_else(receiver)?;
-        qualifier.split('[').next()?.rsplit(' ').next()
-    })
 }
 
 /// By name alone: it does not know which of two things of one name is meant.
@@ -103,9 +86,10 @@ pub(super) fn references(index: &Index, query: &str) -> Findings {
     Ok(Some(listing).filter(|listing| !listing.is_empty()))
 }
 
-/// The last two parts of `shop::Basket::total()` or `Basket.total`.
+/// The owner and the name in `shop::Basket::total()`, `Basket.total` or `def total(self)`.
 fn split(query: &str) -> (&str, &str) {
-    let mut parts = query.trim_end_matches("()").rsplit([':', '.']).filter(|it| !it.is_empty());
+    let head = query.split('(').next().and_then(|head| head.split_whitespace().last());
+    let mut parts = head.unwrap_or(query).rsplit([':', '.']).filter(|it| !it.is_empty());
     let name = parts.next().unwrap_or(query);
     (parts.next().unwrap_or(""), name)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::embeddings::Embeddings;
 use super::{Findings, Lines, is_sideline, span};
-use crate::index::{FileId, Index, Result, Which, words};
+use crate::index::{FileId, Index, Result, Symbol, Which, words};
 
 const MAX_TERMS: usize = 32;
 const LIKELY_FILES: usize = 200;
@@ -74,7 +74,9 @@ fn likely_files(index: &Index, text: &str) -> Result<(Query, Vec<(FileId, f64)>)
 /// Cuts where a definition ends, so that a comment stays with what follows it.
 fn passages_of(index: &Index, file: FileId) -> Result<Vec<Passage<'_>>> {
     let symbols = index.symbols(Which::In(file))?;
-    let ends: BTreeSet<_> = symbols.iter().map(|(_, symbol)| symbol.last_line).collect();
+    let is_field = |it: &Symbol| it.depth > 0 && it.last_line == it.line;
+    let wholes = symbols.iter().filter(|(_, it)| !is_field(it));
+    let ends: BTreeSet<_> = wholes.map(|(_, symbol)| symbol.last_line).collect();
     let path = index.files()[&file].path.as_str();
     let (mut passages, mut length) = (Vec::new(), 0);
     for (number, line) in (1..).zip(index.text(file).lines()) {
