@@ -1,5 +1,6 @@
 //! The native worker's tools, and how it notices that it is stuck.
 
+mod arguments;
 mod editing;
 mod jobs;
 mod ledger;

@@ -14,6 +14,7 @@ use ganger_protocol::settings::Settings;
 use ganger_protocol::tools::Tool;
 use parking_lot::Mutex;
 
+use super::arguments::Parameters;
 use super::builtin::Builtin;
 use super::commands::Commands;
 use super::{Effect, Enclosure, Hook, Offer, ToolSpec, Toolbox};
@@ -60,6 +61,14 @@ pub(super) enum Runner {
     Worker,
     Builtin(Builtin),
     Toolbox(Arc<dyn Toolbox>),
+}
+
+impl Route {
+    /// A toolbox judges the arguments of its tools for itself.
+    pub(super) fn own_parameters(&self) -> Option<Parameters<'_>> {
+        let is_own = !matches!(self.runner, Runner::Toolbox(_));
+        is_own.then_some(Parameters(&self.offer.spec.parameters))
+    }
 }
 
 impl Kit {

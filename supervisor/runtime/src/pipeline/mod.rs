@@ -2,6 +2,7 @@
 //! tool of the supervisor's, and back through the hooks.
 
 mod approvals;
+mod arguments;
 pub mod audit;
 mod builtin;
 mod commands;
@@ -31,8 +32,8 @@ use self::audit::Audit;
 pub(crate) use self::builtin::LOAD_SKILL;
 pub(crate) use self::enclosures::Enclosure;
 pub use self::equipment::Equipment;
-use self::equipment::Runner;
 pub(crate) use self::equipment::{Kit, spec};
+use self::equipment::{Route, Runner};
 pub use self::group::ProcessGroup;
 use self::guard::Guard;
 pub use self::hook::{Decision, Hook};
@@ -106,7 +107,7 @@ impl<'a> Pipeline<'a> {
         let route = equipment.route(&start.tool);
         let mut call = self.tool_use(&start, route.map_or(Effect::ReadOnly, |it| it.offer.effect));
         let runner = match route {
-            Some(route) => self.before(&mut call).await.map(|()| &route.runner),
+            Some(route) => self.before(route, &mut call).await.map(|()| &route.runner),
             None => Err(format!("You have no tool named `{}`.", call.tool)),
         };
         start.args = call.args.clone();
@@ -152,7 +153,10 @@ impl<'a> Pipeline<'a> {
         ToolUse { run, origin, call_id, tool, args, effect }
     }
 
-    async fn before(&self, call: &mut ToolUse) -> Result<(), String> {
+    async fn before(&self, route: &Route, call: &mut ToolUse) -> Result<(), String> {
+        if let Some(parameters) = route.own_parameters() {
+            parameters.fit(call)?;
+        }
         for hook in &self.hooks {
             match hook.before_tool(call).await {
                 Decision::Pass => {}
@@ -171,6 +175,8 @@ impl<'a> Pipeline<'a> {
                 false => hook.on_tool_error(call, &mut output).await,
             }
         }
+        let parameters = self.equipment.route(&call.tool).and_then(Route::own_parameters);
+        output.text.extend(parameters.and_then(|it| it.remark(call)));
         let source = ["path", "url"].iter().find_map(|name| call.args[name].as_str());
         for file in std::mem::take(&mut output.images).into_iter().take(MAX_IMAGES_PER_RESULT) {
             match image::prepare(source.unwrap_or(&call.tool), file).await {
