@@ -32,6 +32,18 @@ fn commands_deny_or_change_a_call_and_amend_its_result() {
 }
 
 #[test]
+fn a_denial_after_a_call_withholds_its_result() {
+    let project = project!();
+    project.write("a.txt", "PRIVATE");
+    project.configure(r#"hooks.a.after-tool = """echo '{"deny": "NOT-FOR-YOU"}'""""#);
+
+    let (_, last) = work(&project, PROMPT, &[], [call("read_file", json!({"path": "a.txt"}))]);
+
+    assert_contains!(last.results()[0], "withheld", "NOT-FOR-YOU");
+    assert_lacks!(last.body, "PRIVATE");
+}
+
+#[test]
 fn a_hook_that_hangs_denies_the_call_and_is_killed() {
     let project = project!();
     let sleeper = project.sleeper();

@@ -88,6 +88,11 @@ impl Commands {
 
     async fn amend(&self, command: Option<&str>, call: &ToolUse, output: &mut ToolOutput) {
         match self.run(command, call, Some(output)).await {
+            Ok(Ruling { deny: Some(why), .. }) => {
+                let text =
+                    format!("The call was made, but its result is withheld: {}", self.says(why));
+                *output = ToolOutput::new(output.ok, text);
+            }
             Ok(Ruling { output: Some(text), .. }) => output.text = clip(text, MAX_OUTPUT),
             Ok(_) => {}
             Err(remark) => output.text += &format!("\n[{remark}]"),
