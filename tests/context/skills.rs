@@ -98,6 +98,17 @@ fn a_skill_that_is_off_or_lacks_its_tools_is_neither_listed_nor_loaded() {
 }
 
 #[test]
+fn a_skill_may_require_another() {
+    let project = project!();
+    project.state.write("skills/pot/SKILL.md", skill("pot", ""));
+    project.state.write("skills/tea/SKILL.md", skill("tea", "requires: [pot, pot/lid]\n"));
+
+    let (_, last) = work(&project, PROMPT, &[], [load("tea")]);
+
+    assert_contains!(last.text(), "All about tea", "BODY-OF-tea");
+}
+
+#[test]
 fn a_broken_skill_is_named_and_the_others_work() {
     let project = project!();
     project.state.write("skills/tea/SKILL.md", skill("tea", ""));

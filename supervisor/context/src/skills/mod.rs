@@ -63,7 +63,13 @@ impl Skills {
             skills.add_shelf(&places.project.join(shelf), Source::Project, project);
         }
         let off = switched_off(places.config);
-        skills.by_name.iter_mut().for_each(|(name, skill)| skill.on = !off.contains(name));
+        let names = BTreeSet::from_iter(skills.by_name.keys().cloned());
+        // Published skills also require each other, and parts such as `db-core/queries`.
+        let is_a_skill = |it: &str| names.contains(it.split('/').next().unwrap_or(it));
+        for (name, skill) in &mut skills.by_name {
+            skill.on = !off.contains(name);
+            skill.manifest.requires.retain(|required| !is_a_skill(required));
+        }
         skills
     }
 
