@@ -94,6 +94,7 @@ const MARKS: [(&str, &str); 7] = [
     (
         "a.js",
         "module.exports = function mark() {};\nclass A { static mark = 1 }\n\
+         exports.b = base => class extends base { mark() {} };\n\
          const mark = require('mark'); //\nb.mark = c.mark; //\n",
     ),
     (

@@ -187,9 +187,11 @@ impl Finder<'_> {
 fn has_members(definition: Node, role: Role) -> bool {
     match role {
         Role::Scope | Role::ScopeWithBody | Role::Extension => true,
-        Role::ScopeIfObject => {
-            value(definition).is_some_and(|it| matches!(it.kind(), "object" | "class"))
-        }
+        Role::ScopeIfObject | Role::ItemIfFunction => value(definition).is_some_and(|value| {
+            // `base => class extends base {}` is a mixin.
+            let is_mixin = value.child_by_field_name("body").is_some_and(|it| it.kind() == "class");
+            is_mixin || matches!(value.kind(), "object" | "class")
+        }),
         _ => false,
     }
 }
