@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use ganger_testkit::*;
 
 use super::client::{SERVE_KEY, Server};
@@ -120,6 +122,57 @@ fn a_requests_check_comes_on_top_of_the_projects() {
 }
 
 #[test]
+fn a_posted_plan_tightens_the_servers_flags_and_adds_its_check_to_the_requests() {
+    let project = project!();
+    let server = Server::start(&project, &["--protect", "a"]);
+    let tasks = json!([{"id": "t", "run": "touch b"}]);
+    for (body, reason) in [
+        (json!({"plan": {"tasks": tasks, "protect": ["a", "b"]}}), "protected_path"),
+        (
+            json!({"plan": {"tasks": tasks, "check": "false"}, "settings": {"check": "true"}}),
+            "check_failed",
+        ),
+    ] {
+        server.end_of(&server.create("/v1/tasks", body)).has(json!({"reason": reason}));
+    }
+}
+
+#[test]
+fn a_turn_that_goes_on_keeps_the_check_that_it_was_given() {
+    let project = project!();
+    let waits = AtomicBool::new(true);
+    let sleep = shell(&format!("touch a; {}", project.sleeper()));
+    project.model(move |_| if waits.swap(false, Relaxed) { sleep.clone() } else { say("Done.") });
+    let server = Server::start(&project, &["--check", "true", "--retries", "0"]);
+    let turns = format!("/v1/threads/{}/turns", server.create("/v1/threads", json!({})));
+    let turn = server.post(&turns, json!({"message": "Go.", "settings": {"check": "false"}}), 202);
+    let id = turn["id"].as_str().unwrap();
+    server.process.wait_until("the command", || project.sleeping() == 1);
+    project.ganger(&["cancel", id]).ok();
+
+    assert_eq!(server.post(&turns, json!({"message": "continue"}), 202)["id"], id);
+
+    server.end_of(id).has(json!({"reason": "check_failed"}));
+}
+
+#[test]
+fn a_thread_that_the_server_is_done_with_can_be_taken_up_elsewhere() {
+    let project = project!();
+    let model = project.model(|_| say("Noted."));
+    let server = Server::start(&project, &[]);
+    let thread = format!("/v1/threads/{}", server.create("/v1/threads", json!({})));
+    let turn = server.post(&format!("{thread}/turns"), json!({"message": "Say pelican."}), 202);
+    server.end_of(turn["id"].as_str().unwrap());
+    server.get(&format!("{thread}/events"));
+
+    project.ask(&["--continue"]).ended("unverified");
+
+    assert_contains!(model.last(Role::Worker).body, "pelican");
+    let events = server.get(&format!("{thread}/events"));
+    assert_eq!(events.as_array().unwrap().iter().filter(|it| it["type"] == "run_end").count(), 2);
+}
+
+#[test]
 fn held_work_is_read_as_a_patch_and_then_applied() {
     let project = project!();
     let server = Server::start(&project, &["--no-apply"]);
@@ -133,6 +186,7 @@ fn held_work_is_read_as_a_patch_and_then_applied() {
     assert_eq!(server.get("/v1/runs")[0]["work"], "landed");
     server.post(&format!("/v1/runs/{id}/cancel"), json!({}), 409);
     server.text("GET /v1/runs/..%2F..", "", 404);
+    assert_contains!(server.text("DELETE /v1/runs", "", 405), r#"{"error":"#);
     assert_contains!(server.post("/v1/tasks", json!({"mesage": "x"}), 400), "mesage");
     assert_contains!(server.text("GET /v1/runs?limit=many", "", 400), r#"{"error":"#, "limit");
 }

@@ -24,10 +24,11 @@ use serde::de::DeserializeOwned;
 use self::events::After;
 use self::openapi::Route;
 use self::runs::Part;
-use self::threads::{Threads, Turn};
+use self::threads::Turn;
 use crate::brief::Brief;
 use crate::gate::Refusal;
 use crate::in_flight::InFlight;
+use crate::threads::Threads;
 use crate::{Error, Gate, Service};
 
 struct Api {

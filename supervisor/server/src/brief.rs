@@ -49,7 +49,9 @@ impl Brief {
             (None, Some(plan)) => {
                 let of_tasks = plan.tasks.iter().map(|task| &task.settings);
                 of_tasks.chain([&plan.settings]).try_for_each(|asked| service.allows(asked))?;
-                self.settings.check = self.settings.check.or(plan.settings.check.clone());
+                // Left in the plan, they would lose to the server's flags.
+                let check = standards::check(&plan.settings, &self.settings);
+                self.settings = Settings { check, ..plan.settings.overlaid(&self.settings) };
                 let ids: Vec<_> = plan.tasks.iter().take(5).map(|it| it.id.as_str()).collect();
                 Order::Run { title: ids.join(", "), plan: plan.into() }
             }
@@ -65,6 +67,16 @@ impl Service {
         let check = standards::check(&self.settings(), asked);
         let flags = Settings { check, ..self.context.flags.overlaid(asked) };
         Ok(Context { flags, ..self.context.clone() })
+    }
+
+    /// A run that goes on keeps its own flags, which may be stricter than the server's. It takes
+    /// only what is asked now, and where the server finds its model.
+    pub(crate) fn context_to_resume(&self, asked: &Settings) -> Result<Context, Error> {
+        let context = self.context_with(asked)?;
+        let Settings { check, model, base_url, wire, web_search, .. } = context.flags;
+        let check = check.filter(|_| asked.check.is_some());
+        let flags = Settings { check, model, base_url, wire, web_search, ..asked.clone() };
+        Ok(Context { flags, ..context })
     }
 
     fn settings(&self) -> Settings {

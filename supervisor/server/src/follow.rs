@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use ganger_store::{Line, Lines, RunDir};
 use serde::Deserialize;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use crate::Error;
+use crate::threads::Open;
 
 /// Waits before another look at a run: briefly at first, and longer as the silence goes on.
 pub(crate) async fn pause(waiting_since: Instant) {
@@ -46,8 +46,8 @@ impl fmt::Display for Cursor {
 
 pub(crate) enum Source {
     Run(RunDir),
-    /// A thread's runs, oldest first. There may always be another.
-    Thread(watch::Receiver<Vec<RunDir>>),
+    /// It may always get another run.
+    Thread(Open),
 }
 
 pub(crate) struct Follower {
@@ -61,8 +61,8 @@ impl Follower {
     pub(crate) fn new(source: Source, after: Cursor) -> Result<Self, Error> {
         let (run, cursor) = match &source {
             Source::Run(run) => (Some(run.clone()), Cursor { run: String::new(), ..after }),
-            Source::Thread(runs) => {
-                (runs.borrow().iter().find(|run| run.id() == after.run).cloned(), after)
+            Source::Thread(Open { runs, .. }) => {
+                (runs.lock().iter().find(|run| run.id() == after.run).cloned(), after)
             }
         };
         Ok(Self { reading: run.map(|run| run.lines()).transpose()?, source, cursor })
@@ -90,8 +90,8 @@ impl Follower {
             if let Some(json) = self.read()? {
                 return Ok(Some(json));
             }
-            let Source::Thread(runs) = &self.source else { return Ok(None) };
-            let later = runs.borrow().iter().find(|run| *run.id() > *self.cursor.run).cloned();
+            let Source::Thread(Open { runs, .. }) = &self.source else { return Ok(None) };
+            let later = runs.lock().iter().find(|run| *run.id() > *self.cursor.run).cloned();
             let Some(run) = later else { return Ok(None) };
             self.reading = Some(run.lines()?);
             self.cursor = Cursor { run: run.id().into(), seq: 0 };

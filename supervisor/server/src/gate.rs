@@ -65,7 +65,9 @@ impl Gate {
     pub(crate) async fn serve(self, routes: Router) -> io::Result<()> {
         let keys = Arc::new(Keys { page_query: self.page_query(), key: self.key });
         let nowhere = async || Refusal(StatusCode::NOT_FOUND, "there is no such route".into());
-        let guarded = routes.fallback(nowhere).layer(from_fn_with_state(keys, guard));
+        let not_so = async || Refusal(StatusCode::METHOD_NOT_ALLOWED, "use another method".into());
+        let routes = routes.fallback(nowhere).method_not_allowed_fallback(not_so);
+        let guarded = routes.layer(from_fn_with_state(keys, guard));
         axum::serve(self.listener.tap_io(|stream| drop(stream.set_nodelay(true))), guarded).await
     }
 }

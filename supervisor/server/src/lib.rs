@@ -15,6 +15,7 @@ mod service;
 mod standards;
 mod state;
 pub mod tasks;
+mod threads;
 
 pub use crate::api::serve;
 pub use crate::error::Error;

@@ -29,7 +29,7 @@ pub(crate) fn lowered(own: &Settings, asked: &Settings) -> Vec<&'static str> {
     .collect()
 }
 
-/// A request's check comes on top of the server's, whose failure nothing in it can undo.
+/// The check that is `asked` comes on top of one's `own`, whose failure nothing in it can undo.
 pub(crate) fn check(own: &Settings, asked: &Settings) -> Option<String> {
     match (&own.check, &asked.check) {
         (Some(own), Some(asked)) if own != asked => Some(format!("( {own}\n) || exit\n{asked}")),

@@ -33,6 +33,9 @@ const GO_ON: [&str; 3] = ["continue", "go on", "继续"];
 #[derive(Clone)]
 pub struct Thread(Arc<Shared>);
 
+/// Leads to a thread for as long as something else keeps it open.
+pub struct WeakThread(Weak<Shared>);
+
 struct Shared {
     runtime: Runtime,
     project: PathBuf,
@@ -99,6 +102,15 @@ impl Thread {
         self.0.log.file.id()
     }
 
+    pub fn downgrade(&self) -> WeakThread {
+        WeakThread(Arc::downgrade(&self.0))
+    }
+
+    /// Whether a turn with this text would go on with the last run, and not start one.
+    pub fn would_resume(&self, text: &str) -> Result<bool, Error> {
+        Ok(self.last_run()?.is_some_and(|last| last.is_resumed_by(text)))
+    }
+
     /// One at a time. Each turn may bring other settings, such as another model.
     pub async fn turn(
         &self,
@@ -110,9 +122,8 @@ impl Thread {
         self.refuse_if_busy()?;
         let (runtime, observer) = (&self.0.runtime, Box::new(observer));
         let cue = Some(Cue { thread: self.clone(), words: Some((text.into(), style)) });
-        let words = text.trim().trim_end_matches(['.', '!', '。', '！']).to_lowercase();
         match self.last_run()? {
-            Some(last) if GO_ON.contains(&&*words) && last.was_cut_short() => {
+            Some(last) if last.is_resumed_by(text) => {
                 return admission::resume(runtime, &last.dir, context, observer, cue).await;
             }
             // Opening a killed turn's work seals it, so that this turn's is not taken for its.
@@ -205,7 +216,18 @@ impl Thread {
     }
 }
 
+impl WeakThread {
+    pub fn upgrade(&self) -> Option<Thread> {
+        self.0.upgrade().map(Thread)
+    }
+}
+
 impl LastRun {
+    fn is_resumed_by(&self, text: &str) -> bool {
+        let words = text.trim().trim_end_matches(['.', '!', '。', '！']).to_lowercase();
+        GO_ON.contains(&&*words) && self.was_cut_short()
+    }
+
     /// Whether it stopped before it was judged, with work that a new turn would not take up.
     fn was_cut_short(&self) -> bool {
         let unjudged = self.end.as_ref().is_none_or(|end| {

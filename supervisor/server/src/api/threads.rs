@@ -1,6 +1,5 @@
 //! `/v1/threads`: conversations, each of whose turns is a run.
 
-use std::collections::HashMap;
 use std::future::pending;
 
 use axum::Json;
@@ -9,17 +8,14 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use ganger_protocol::event::Event;
 use ganger_protocol::settings::Settings;
-use ganger_runtime::thread::{Footing, Listing, Style, Thread};
-use ganger_store::RunDir;
-use parking_lot::Mutex;
+use ganger_runtime::thread::{Listing, Style, Thread};
 use serde_json::{Map, Value, json};
-use tokio::sync::watch;
 
 use super::events::After;
 use super::{Asked, Sent, Shared};
+use crate::Error;
 use crate::brief::Mode;
 use crate::follow::Source;
-use crate::{Error, Service};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,45 +29,8 @@ pub(super) struct Turn {
     settings: Settings,
 }
 
-#[derive(Default)]
-pub(super) struct Threads {
-    open: Mutex<HashMap<String, Open>>,
-}
-
-#[derive(Clone)]
-struct Open {
-    thread: Thread,
-    /// Oldest first. Each follower and each turn holds a receiver.
-    runs: watch::Sender<Vec<RunDir>>,
-}
-
-impl Threads {
-    fn find(&self, service: &Service, id: &str) -> Result<Open, Error> {
-        if let Some(open) = self.open.lock().get(id) {
-            return Ok(open.clone());
-        }
-        let (runtime, project) = (&service.runtime, &service.context.project);
-        if !Thread::list(runtime, project)?.iter().any(|listing| listing.id == id) {
-            return Err(Error::NoSuch("thread", id.into()));
-        }
-        let thread = Thread::open(runtime, project, Some(id), Footing::Views)?;
-        let runs = thread.run_dirs()?;
-        Ok(self.keep(thread, runs))
-    }
-
-    /// Closes the stored threads that nobody is using, since an open one is this process's alone.
-    fn keep(&self, thread: Thread, runs: Vec<RunDir>) -> Open {
-        let (open, mut all) = (Open { thread, runs: watch::Sender::new(runs) }, self.open.lock());
-        all.retain(|_, it| !it.runs.is_closed() || it.runs.borrow().is_empty());
-        all.insert(open.thread.id().into(), open.clone());
-        open
-    }
-}
-
 pub(super) async fn create(api: Shared) -> impl IntoResponse {
-    let Service { runtime, context } = &api.service;
-    let open = api.threads.keep(Thread::new(runtime, &context.project, Footing::Views), Vec::new());
-    (StatusCode::CREATED, Json(json!({"id": open.thread.id()})))
+    (StatusCode::CREATED, Json(json!({"id": api.threads.create(&api.service)})))
 }
 
 pub(super) async fn list(api: Shared) -> Result<Json<Value>, Error> {
@@ -88,9 +47,11 @@ pub(super) async fn turn(
     if message.trim().is_empty() {
         return Err(Error::Refused("the `message` is empty".into()));
     }
-    let (open, context) =
-        (api.threads.find(&api.service, &id)?, api.service.context_with(&settings)?);
-    let in_use = open.runs.subscribe();
+    let open = api.threads.open(&api.service, &id)?;
+    let context = match open.thread.would_resume(&message)? {
+        true => api.service.context_to_resume(&settings)?,
+        false => api.service.context_with(&settings)?,
+    };
     let style = match mode {
         Mode::React => Style::React,
         Mode::Plan => Style::Plan,
@@ -98,13 +59,9 @@ pub(super) async fn turn(
     };
     let run = open.thread.turn(&message, style, context, |_: &Event, _: &str| {}).await?;
     let answer = Json(json!({"id": run.dir().id(), "thread": *id}));
-    open.runs.send_modify(|runs| runs.push(run.dir().clone()));
+    api.threads.add_turn(&open, run.dir().clone());
     // A turn goes on when the request that started it is over.
-    let finish = api.turns.finish(run, pending::<()>());
-    tokio::spawn(async move {
-        finish.await;
-        drop(in_use);
-    });
+    tokio::spawn(api.turns.finish(run, pending::<()>()));
     Ok((StatusCode::ACCEPTED, answer))
 }
 
@@ -114,6 +71,5 @@ pub(super) async fn events(
     Asked(after): Asked<After>,
     headers: HeaderMap,
 ) -> Result<Response, Error> {
-    let runs = api.threads.find(&api.service, &id)?.runs.subscribe();
-    super::events::of(Source::Thread(runs), &after, &headers)
+    super::events::of(Source::Thread(api.threads.open(&api.service, &id)?), &after, &headers)
 }
