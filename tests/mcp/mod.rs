@@ -3,6 +3,7 @@
 mod browser;
 mod config;
 mod lives;
+mod odd;
 mod reference;
 mod remote;
 mod terminal;

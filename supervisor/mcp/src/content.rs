@@ -10,10 +10,11 @@ use rmcp::model::{
 
 pub(crate) fn of_call(result: CallToolResult) -> ToolOutput {
     let mut output = Gathered::default();
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    // The specification has a server repeat structured content as text.
-    output.lines.extend(result.structured_content.filter(|_| !has_text).map(|it| it.to_string()));
     result.content.into_iter().for_each(|block| output.block(block));
+    // A server should repeat structured content as text. A text of under half its size does not.
+    let said: usize = output.lines.iter().map(String::len).sum();
+    let data = result.structured_content.map(|it| it.to_string());
+    output.lines.extend(data.filter(|data| said < data.len() / 2));
     ToolOutput { ok: result.is_error != Some(true), ..output.finish() }
 }
 

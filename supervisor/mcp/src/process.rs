@@ -1,16 +1,20 @@
 //! A stdio server's processes. They have no walls, but they do have a sandbox's keeper, which ends
 //! them all when the supervisor goes away, however that comes about.
 
+use std::io::{self, Cursor};
 use std::time::Duration;
 
+use futures_util::stream;
 use ganger_protocol::excerpt::Excerpt;
+use ganger_protocol::link::{MAX_LINE, read_json};
 use ganger_protocol::value::SandboxChoice;
 use ganger_runtime::Runtime;
-use ganger_sandbox::{Confined, Limits, Spec, Stdio, View, make_private_folder};
-use tokio::io::AsyncReadExt;
+use ganger_sandbox::{Confined, Exit, Limits, Spec, Stdio, View, make_private_folder};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::io::StreamReader;
 
 use crate::config::Program;
 use crate::describe;
@@ -45,7 +49,7 @@ impl Process {
     pub(crate) async fn start(
         runtime: &Runtime,
         program: &Program,
-    ) -> Result<(Self, (Receiver, Sender)), String> {
+    ) -> Result<(Self, (impl AsyncRead + Unpin + use<>, Sender)), String> {
         let host = runtime.host();
         let scratch = host.state.join("mcp");
         make_private_folder(&scratch).map_err(|error| describe(&error))?;
@@ -61,9 +65,9 @@ impl Process {
         let spawned = async { runtime.sandbox(SandboxChoice::Off).await?.spawn(spec).await };
         let mut confined = spawned.await.map_err(|error| describe(&error))?;
         let linked = "a link has three pipes";
-        let pipes = confined.stdout.take().zip(confined.stdin.take()).expect(linked);
+        let (output, input) = confined.stdout.take().zip(confined.stdin.take()).expect(linked);
         let last_words = tokio::spawn(drain(confined.stderr.take().expect(linked)));
-        Ok((Self { confined, last_words }, pipes))
+        Ok((Self { confined, last_words }, (mended(output), input)))
     }
 
     /// Call this once its input is closed. If it ended by itself, says how.
@@ -71,10 +75,23 @@ impl Process {
         let patience = if closed_by == ClosedBy::Server { EXIT_PATIENCE } else { GRACE };
         let exit = timeout(patience, self.confined.wait()).await;
         self.confined.stop(GRACE).await;
+        // That it left when it was asked to explains nothing.
+        let exit = exit.ok().filter(|&it| (closed_by, it) != (ClosedBy::Client, Exit::Code(0)))?;
         let words = timeout(patience, self.last_words).await.ok()?.ok()?.to_string();
         let colon = if words.trim().is_empty() { "" } else { ": " };
-        Some(format!("it {}{colon}{}", exit.ok()?, words.trim()))
+        Some(format!("it {exit}{colon}{}", words.trim()))
     }
+}
+
+/// The client drops a line that is not strict JSON, and would then wait for that answer in vain.
+fn mended(output: Receiver) -> impl AsyncRead + Unpin {
+    let lines = stream::try_unfold(BufReader::new(output), |mut output| async {
+        let mut line = Vec::new();
+        let length = (&mut output).take(MAX_LINE as u64).read_until(b'\n', &mut line).await?;
+        let line = read_json(&line).map_or(line, |message| format!("{message}\n").into());
+        io::Result::Ok((length > 0).then(|| (Cursor::new(line), output)))
+    });
+    StreamReader::new(Box::pin(lines))
 }
 
 async fn drain(mut errors: Receiver) -> Excerpt {
