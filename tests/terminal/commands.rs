@@ -34,6 +34,18 @@ fn a_shell_command_runs_outside_the_sandbox_and_joins_the_conversation() {
 }
 
 #[test]
+fn a_secret_that_a_shell_command_prints_is_kept_from_the_model() {
+    let project = project!();
+    project.write(".env", "BAKERY_KEY=plain-words-for-a-decoy\n");
+    let model = project.agent([say("REPLY")]);
+    let terminal = open(&project, &[]);
+    terminal.enter("!cut -d= -f2 .env; exit 3").shows("exit status: 3");
+    terminal.enter(PROMPT).shows("REPLY");
+    assert_contains!(model.last(Role::Worker).text(), "[masked]");
+    assert_lacks!(model.last(Role::Worker).text(), "plain-words");
+}
+
+#[test]
 fn a_shell_command_reads_what_is_entered_and_the_rest_was_typed_ahead() {
     let project = project!();
     let model = project.agent([say("REPLY")]);

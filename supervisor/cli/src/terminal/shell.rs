@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use ganger_runtime::pipeline::ProcessGroup;
+use ganger_runtime::pipeline::secrets::Secrets;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -34,6 +35,7 @@ impl App {
         self.feed = Some(feed);
         let (look, post) = (self.surface.look, self.post.clone());
         let (thread, command) = (self.thread.clone(), command.to_owned());
+        let secrets = Secrets::among(self.here.host().env.iter().chain(&self.context.dotenv));
         self.stoppable_errand("running", async move {
             let mut printed = String::new();
             let show = |line: &str| {
@@ -55,7 +57,8 @@ impl App {
             let cut = (printed.len() >= SHOWN_BYTES).then(|| "the rest is left out".to_owned());
             let failure = Some(status?).filter(|it| !it.success()).map(|it| it.to_string());
             let remarks: Vec<_> = cut.into_iter().chain(failure).collect();
-            thread.add_command(&command, &(printed + &remarks.join("\n")))?;
+            let output = printed + &remarks.join("\n");
+            thread.add_command(&secrets.mask(&command), &secrets.mask(&output))?;
             Ok(remarks
                 .iter()
                 .map(|remark| look.paint(Tone::Warning, format!("  {remark}")))

@@ -68,7 +68,8 @@ impl Editor {
             Key::End | Key::Ctrl('e') => self.cursor = self.line().end,
             Key::Backspace => self.replace(self.previous()..cursor, ""),
             Key::Delete | Key::Ctrl('d') => self.replace(cursor..self.next(), ""),
-            Key::Ctrl('w') => self.kill(self.word_start()..cursor),
+            Key::Ctrl('w') => self.kill(self.after_blank()..cursor),
+            Key::WordBackspace => self.kill(self.word_start()..cursor),
             Key::Alt('d') => self.kill(cursor..self.word_end()),
             Key::Ctrl('u') => self.kill(self.line().start.min(self.previous())..cursor),
             Key::Ctrl('k') => self.kill(cursor..self.line().end.max(self.next())),
@@ -133,6 +134,11 @@ impl Editor {
         self.before_cursor().unicode_word_indices().next_back().map_or(0, |(at, _)| at)
     }
 
+    /// Where the text before the cursor begins, if only blanks part words.
+    fn after_blank(&self) -> usize {
+        self.before_cursor().trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len()
+    }
+
     fn word_end(&self) -> usize {
         let word = self.text[self.cursor..].unicode_word_indices().next();
         word.map_or(self.text.len(), |(at, word)| self.cursor + at + word.len())
@@ -160,6 +166,8 @@ mod tests {
         assert_eq!(after("a👨‍👩‍👧e\u{301}", &[Key::Left, Key::Backspace]).text(), "ae\u{301}");
         let moved = [Key::Ctrl('w'), Key::Home, Key::Ctrl('y')];
         assert_eq!(after("one\nfix the bug", &moved).text(), "one\nbugfix the ");
+        assert_eq!(after("see src/a-b ", &[Key::Ctrl('w')]).text(), "see ");
+        assert_eq!(after("see src/a-b ", &[Key::WordBackspace]).text(), "see src/a-");
     }
 
     #[test]
