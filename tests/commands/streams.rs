@@ -127,6 +127,14 @@ fn exec_with_json_keeps_standard_output_for_the_events() {
 }
 
 #[test]
+fn exec_is_not_held_to_what_the_config_asks_of_tasks() {
+    let project = project!();
+    project.configure("check = 'false'\nrequire-verified = true");
+    project.ganger(&["exec", "--apply", "--", "touch", "made"]).ok();
+    assert!(project.has("made"));
+}
+
+#[test]
 fn exec_needs_no_key_for_the_users_usual_model() {
     let project = project!();
     project.configure("model = 'deepseek/deepseek-flash'");

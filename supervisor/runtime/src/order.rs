@@ -115,6 +115,7 @@ impl Order {
             Self::Exec(_) => {
                 // A project's check is for its tasks, not for every command that is wrapped.
                 (settings.apply, settings.check, settings.writes) = (Some(false), None, None);
+                settings.require_verified = None;
             }
             Self::Ask(_) | Self::Plan { .. } | Self::Draft { .. } => {}
             Self::Call { .. } => {

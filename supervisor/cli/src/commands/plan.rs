@@ -52,6 +52,9 @@ impl Args {
 }
 
 fn check_writable(file: &Path) -> io::Result<()> {
+    if file == Path::new("-") {
+        return Err(io::Error::other("name a file"));
+    }
     let holds_something = file.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
     match access(file, AccessFlags::W_OK) {
         Ok(()) if file.is_dir() => Err(Errno::EISDIR.into()),
