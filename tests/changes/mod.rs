@@ -4,6 +4,7 @@ mod commits;
 mod git;
 mod kinds;
 mod landing;
+mod losses;
 
 use ganger_testkit::*;
 

@@ -5,6 +5,7 @@ mod branch;
 mod commits;
 mod index;
 mod lfs;
+pub(crate) mod losses;
 mod moves;
 mod naming;
 pub(crate) mod notes;

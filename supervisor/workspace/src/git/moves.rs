@@ -90,12 +90,17 @@ impl Moves {
         }
     }
 
-    /// Whether the user has moved no ref that these move, and staged no file that goes with one.
+    /// Whether the user has moved no ref that these move, staged no file that goes with one, and is
+    /// not working on such a branch in files that would stay behind.
     pub(crate) fn fits(&self, git: &Git) -> bool {
-        let fits = |now: Refs| {
-            self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
-        };
         let git = &self.repository(git);
+        let fits = |now: Refs| {
+            let tied = now.get(HEAD).filter(|_| self.refs.contains_key(HEAD));
+            let strands =
+                |name: &str| self.refs.contains_key(name) && tied.is_none_or(|it| it != name);
+            self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
+                && branches_in_use(git).is_ok_and(|names| !names.lines().any(strands))
+        };
         (self.refs.is_empty() || read_refs(git).is_ok_and(fits))
             && (!self.refs.contains_key(HEAD) || index::fits(git, &self.index))
     }
@@ -194,6 +199,12 @@ pub(super) fn read_refs(git: &Git) -> io::Result<Refs> {
     let branch = git.command(["symbolic-ref", "-q", HEAD]).text();
     let head = branch.or_else(|_| git.command(["rev-parse", "--verify", HEAD]).text())?;
     Ok(direct.chain([(HEAD.into(), head)]).collect())
+}
+
+/// A line for each branch, with its name if some work tree has it checked out.
+fn branches_in_use(git: &Git) -> io::Result<String> {
+    let format = "--format=%(if)%(worktreepath)%(then)%(refname)%(end)";
+    git.command(["for-each-ref", format, "refs/heads"]).text()
 }
 
 pub(super) fn read_stash(git: &Git) -> io::Result<Stash> {

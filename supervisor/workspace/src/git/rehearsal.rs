@@ -9,7 +9,7 @@ use super::commits::{self, Versions};
 use super::index::{self, Index};
 use super::moves::{self, Changes, HEAD, Moves, Refs};
 use super::review::Review;
-use super::{Git, holds_refs, lfs, notes, operation};
+use super::{Git, holds_refs, lfs, losses, notes, operation};
 use crate::disk;
 use crate::error::{At, if_found};
 use crate::folder::Folder;
@@ -112,7 +112,7 @@ impl<'a> Rehearsal<'a> {
             known.remove(HEAD);
             fetch(&after, &moves.repository(git), &moves, known.values())?;
             lfs::fetch(&self.workspace.store, &self.entries, &self.repository.common)?;
-            notes.extend(notes::deleted_branches(&moves));
+            notes.extend(losses::history(&after, &moves));
             Ok(moves)
         })
     }

@@ -8,7 +8,7 @@ use super::ground::UsersFiles;
 use super::ledger::{Done, Ledger};
 use super::{Landed, Report};
 use crate::disk::{self, Outlast};
-use crate::git::notes::deleted_ignored;
+use crate::git::losses;
 use crate::handles::Tree;
 use crate::merge::Merger;
 use crate::node::{Delta, Entry, Node};
@@ -23,7 +23,7 @@ impl Workspace {
         mut notes: Vec<String>,
     ) -> io::Result<()> {
         notes.extend(self.drop_unsaved(&mut delta));
-        notes.extend(deleted_ignored(&self.project, &delta));
+        notes.extend(losses::ignored_files(&self.project, &delta));
         let done =
             Done { tree, delta, git: Vec::new(), report: Report { notes, ..Report::default() } };
         let ledger = Ledger { transaction: None, landings: vec![done] };

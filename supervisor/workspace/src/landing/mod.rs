@@ -17,7 +17,7 @@ use self::ledger::{Done, Ledger};
 pub(crate) use self::transaction::fault;
 use crate::disk::Outlast;
 use crate::error::{Error, Result, step};
-use crate::git::{Moves, bare, notes};
+use crate::git::{Moves, bare, losses, notes};
 use crate::handles::{Id, Tree};
 use crate::merge::{Merger, Outcome};
 use crate::node::{Delta, Entry, Kind};
@@ -151,8 +151,8 @@ impl Workspace {
         report.notes.extend(notes::no_repository(&self.shown(&marks)));
         let state = self.store.state(tree)?;
         let mut git = Vec::new();
-        report.notes.extend(notes::discarded_edits(self, &outcome.delta, state.used_git));
-        report.notes.extend(notes::deleted_ignored(&self.project, &outcome.delta));
+        report.notes.extend(losses::uncommitted_work(self, &outcome.delta, state.used_git));
+        report.notes.extend(losses::ignored_files(&self.project, &outcome.delta));
         let is_retry = ledger.landings.iter().any(|done| done.tree == tree);
         if state.used_git && how.git && !is_retry {
             git = self.git_moves(&state, &mut report.notes);
@@ -189,9 +189,13 @@ impl Workspace {
             ledger.landings.iter().flat_map(|done| &done.git).rev().map(Moves::reversed).collect();
         let latest = ledger.landings.iter().rev().find(|done| !done.git.is_empty());
         if latest.is_some_and(|done| !done.git.iter().all(|moves| moves.fits(&self.project.git))) {
+            if outcome.delta.is_empty() {
+                return Err(io::Error::other(notes::IN_USE));
+            }
             git.clear();
             report.notes.push(notes::NOT_UNDONE.into());
         }
+        report.notes.extend(git.iter().flat_map(losses::undone_branches));
         self.transact(&outcome.delta, &files.seen, git, Ledger::default())?;
         Ok(Some(Landed::Done(report)))
     }
