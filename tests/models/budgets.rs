@@ -44,6 +44,24 @@ fn a_call_in_flight_at_a_kill_is_still_charged_after_the_resume() {
 }
 
 #[test]
+fn a_call_with_no_price_does_not_give_a_resumed_run_its_money_again() {
+    let project = project!();
+    project.configure("[prices.'openai-compatible/dear']\ninput = 0\noutput = 10000");
+    let model = project.model(|request| match request.heard("Spend.") {
+        true => shell("date +%N").usage(1, 1000),
+        false => say("Done."),
+    });
+    let dear =
+        json!({"id": "b", "prompt": "Spend.", "needs": "a", "model": "openai-compatible/dear"});
+    project.run_plan(json!([{"id": "a", "prompt": "Rest."}, dear]), &[]).ended("paused");
+    let calls = model.requests().len();
+
+    project.ganger(&["resume", "--json"]).ended("paused");
+
+    assert_eq!((calls, model.requests().len()), (3, 3));
+}
+
+#[test]
 fn a_model_with_no_price_is_refused_only_under_max_cost() {
     let project = project!();
     let model = project.agent([]);

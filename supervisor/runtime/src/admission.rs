@@ -203,7 +203,7 @@ impl<'a> Candidate<'a> {
         let state = || runtime.store.project(&resolver.project);
         let site = Arc::new(Site {
             desk: operator.map(|operator| Desk::new(operator, state().path()).into()),
-            budget: Budget::new(Some(tokens), Some(cost), recorder.usage(None), shared),
+            budget: Budget::new(Some(tokens), Some(cost), recorder.against_budget(), shared),
             trunk: board.trunk().into(),
             workspace: Arc::new(workspace),
             runtime: runtime.clone(),

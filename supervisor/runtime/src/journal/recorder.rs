@@ -106,6 +106,10 @@ impl Recorder {
         task.map_or(ledger.total, |task| ledger.of(task))
     }
 
+    pub(crate) fn against_budget(&self) -> Usage {
+        self.state.lock().position.ledger.against_budget()
+    }
+
     fn write(&self, state: &mut State, write: impl FnOnce(&mut Journal) -> Result<(), StoreError>) {
         self.insist_on(state.journal.as_mut().map(write));
     }
