@@ -66,7 +66,7 @@ pub struct Plan {
 /// A plan that cannot be read. Faults in its graph are the engine's to find.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum PlanError {
-    #[error("a plan is a mapping with a list of `tasks`")]
+    #[error("a plan is a mapping with a list of one or more `tasks`")]
     NoTasks,
     #[error("{task}: {fault}")]
     Task { task: String, fault: TaskError },

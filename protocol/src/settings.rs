@@ -163,6 +163,10 @@ impl Settings {
         self.base_url.iter_mut().chain(&mut self.web_search)
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.writes.as_ref().is_some_and(Vec::is_empty)
+    }
+
     pub fn to_map(&self) -> Map<String, Value> {
         self.entries().map(|(key, value)| (key.name(), value)).collect()
     }

@@ -127,11 +127,26 @@ fn exec_with_json_keeps_standard_output_for_the_events() {
 }
 
 #[test]
-fn exec_is_not_held_to_what_the_config_asks_of_tasks() {
+fn neither_exec_nor_a_question_is_held_to_what_the_config_asks_of_tasks() {
     let project = project!();
     project.configure("check = 'false'\nrequire-verified = true");
     project.ganger(&["exec", "--apply", "--", "touch", "made"]).ok();
     assert!(project.has("made"));
+    project.agent([say("Because.")]);
+    assert_eq!(project.ganger(&["-p", PROMPT, "--writes", ""]).ok(), "Because.\n");
+}
+
+#[test]
+fn exec_names_what_it_was_to_apply_and_left_behind() {
+    let run = project!().ganger(&[
+        "exec",
+        "--apply",
+        "--",
+        "sh",
+        "-c",
+        "install -D /dev/null node_modules/a",
+    ]);
+    assert_contains!(run.stderr(), "left behind: node_modules");
 }
 
 #[test]

@@ -119,6 +119,18 @@ fn a_planner_cannot_give_itself_settings_or_commands() {
 }
 
 #[test]
+fn a_planner_cannot_make_a_read_only_run_write() {
+    let project = project!();
+    let plan = json!([{"id": "bread", "prompt": "Bake the bread.", "writes": ["bread.txt"]}]);
+    let baker = [shell("touch bread.txt")];
+    project.cast(Cast::new().planner([submit_plan(plan)]).worker("Bake the bread.", baker));
+
+    let end = project.ganger(&["plan", GOAL, "--json", "--writes", ""]).ended("unverified");
+
+    end.has(json!({"changed": [], "leftBehind": ["bread.txt"]}));
+}
+
+#[test]
 fn a_planner_that_only_talks_fails_the_run_after_a_few_tries() {
     let project = project!();
     let model = project.cast(Cast::new().planner([say("First, one would buy flour.")]));

@@ -75,6 +75,7 @@ struct Driver {
 /// A run that has ended, and has yet to say so.
 pub(crate) struct Ended {
     pub(crate) outcome: Outcome,
+    was_to_land: bool,
     status: u8,
     driver: Driver,
     pruning: Option<JoinHandle<()>>,
@@ -100,6 +101,7 @@ impl Driver {
     async fn drive(mut self, run: Run, here: &Here) -> Result<Ended> {
         let pruning = prune_meanwhile(here, self.keep);
         let (control, require_verified) = (run.control(), run.settings().require_verified());
+        let was_to_land = run.settings().apply();
         let live = self.watcher.lock().as_ref().is_some_and(Watcher::is_live);
         let mut frames = interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -116,7 +118,7 @@ impl Driver {
         };
         mcp::stop(self.servers.take()).await;
         let status = self.status(&outcome, require_verified);
-        Ok(Ended { outcome, status, driver: self, pruning })
+        Ok(Ended { outcome, was_to_land, status, driver: self, pruning })
     }
 
     fn status(&self, outcome: &Outcome, require_verified: bool) -> u8 {
@@ -135,10 +137,10 @@ impl Driver {
 
 impl Ended {
     pub(crate) async fn close(self) -> Result<u8> {
-        let Self { outcome, status, mut driver, pruning } = self;
+        let Self { outcome, was_to_land, status, mut driver, pruning } = self;
         let Some(watcher) = driver.watcher.lock().take() else { return Ok(status) };
         let written = tokio::select! {
-            written = watcher.close(&outcome) => written,
+            written = watcher.close(&outcome, was_to_land) => written,
             status = driver.stop.impatience() => return Ok(status),
         };
         if let Some(pruning) = pruning.filter(|_| driver.stop.status().is_none()) {

@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 
 use ganger_protocol::event::{Event, Kind, RunEnd};
 use ganger_protocol::verdict::{Reason, Verdict};
+use ganger_protocol::wording::some_of;
 use ganger_runtime::Outcome;
 
 use crate::screen::live::{Live, WIPE};
@@ -97,12 +98,13 @@ impl Watcher {
     }
 
     /// Says how the run ended, and waits until all has been read. An error is about standard output.
-    pub(crate) async fn close(self, outcome: &Outcome) -> io::Result<()> {
+    pub(crate) async fn close(self, outcome: &Outcome, was_to_land: bool) -> io::Result<()> {
         let (end, look) = (&outcome.end, Look::of_stderr());
         match self {
             Self::Json(outlet, _) => outlet.close().await,
             Self::Quiet(summary) => {
-                let remarks = remarks(outcome).iter().map(|remark| format!("ganger: {remark}"));
+                let remarks = remarks(outcome, was_to_land).into_iter();
+                let remarks = remarks.map(|remark| format!("ganger: {remark}"));
                 let remarks = remarks.map(|remark| look.paint(Tone::Plain, remark));
                 let lines = remarks.chain(summary.refusals(look));
                 say(io::stderr(), joined(lines).as_bytes()).await.or(Ok(()))
@@ -143,14 +145,18 @@ async fn say(stream: impl AsFd + Send + 'static, bytes: &[u8]) -> io::Result<()>
 }
 
 /// What the output and exit status of `ganger exec` do not say by themselves.
-fn remarks(outcome: &Outcome) -> &[String] {
+fn remarks(outcome: &Outcome, was_to_land: bool) -> Vec<String> {
     let end = &outcome.end;
     match (end.judgement.verdict, outcome.status) {
         (Verdict::Failed | Verdict::Paused, None | Some(0 | 126 | 127)) => {
-            std::slice::from_ref(&end.judgement.message)
+            vec![end.judgement.message.clone()]
         }
-        _ if end.applied => &end.hints,
-        _ => &[],
+        _ if was_to_land => {
+            let left = (!end.left_behind.is_empty()).then(|| some_of(&end.left_behind));
+            let hints = end.hints.iter().filter(|_| end.applied).cloned();
+            hints.chain(left.map(|paths| format!("left behind: {paths}"))).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

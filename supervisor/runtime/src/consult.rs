@@ -66,7 +66,11 @@ impl Site {
         for task in tasks.filter_map(Value::as_array_mut).flatten() {
             keep_to(TASK_KEYS, task)?;
         }
-        let plan = Plan::try_from(submitted).map_err(|error| error.to_string())?;
+        let mut plan = Plan::try_from(submitted).map_err(|error| error.to_string())?;
+        if self.settings().is_read_only() {
+            // A task's own key would win over the user's.
+            plan.tasks.iter_mut().for_each(|task| task.settings.writes = None);
+        }
         graph::validate(&plan.tasks, earlier).map_err(|error| error.to_string())?;
         for task in &plan.tasks {
             self.resolver.task(task).map_err(|error| error.to_string())?;

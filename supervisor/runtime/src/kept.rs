@@ -144,7 +144,7 @@ pub(crate) fn obstacle(workspace: &Workspace, conflicts: Vec<String>) -> Error {
 pub(crate) fn held_tree(history: &History) -> Tree {
     match (history.accepted.last(), &tasks(history)[..]) {
         (Some((_, last)), _) => last.trunk.tree,
-        (None, [lone]) if lone.settings.writes != Some(Vec::new()) => {
+        (None, [lone]) if !lone.settings.is_read_only() => {
             last_changes(history, &lone.id).map(|changes| changes.tree()).unwrap_or_default()
         }
         (None, _) => Tree::default(),

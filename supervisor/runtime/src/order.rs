@@ -117,6 +117,10 @@ impl Order {
                 (settings.apply, settings.check, settings.writes) = (Some(false), None, None);
                 settings.require_verified = None;
             }
+            // Nor is it for a question, whose agent could do nothing about a failure.
+            Self::Ask(_) if context.flags.is_read_only() => {
+                (settings.check, settings.require_verified) = (None, None);
+            }
             Self::Ask(_) | Self::Plan { .. } | Self::Draft { .. } => {}
             Self::Call { .. } => {
                 // Not even flags make one call answer for a whole task.

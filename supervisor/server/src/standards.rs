@@ -7,7 +7,6 @@ use ganger_protocol::value::Review;
 pub(crate) fn lowered(own: &Settings, asked: &Settings) -> Vec<&'static str> {
     let both = own.overlaid(asked);
     let is_checked = own.check.is_some();
-    let is_read_only = |settings: &Settings| settings.writes.as_ref().is_some_and(Vec::is_empty);
     let keeps_tests = match (&own.tests, &asked.tests) {
         (Some(own), Some(asked)) => extends(own, asked),
         // A list takes the place of the usual names.
@@ -19,7 +18,7 @@ pub(crate) fn lowered(own: &Settings, asked: &Settings) -> Vec<&'static str> {
         ((is_checked || own.setup.is_some()) && both.setup != own.setup, "replace the setup"),
         (!extends(&own.protect(), &both.protect()), "change protect, except by adding at its end"),
         (!keeps_tests, "change what counts as tests"),
-        (is_read_only(own) && !is_read_only(&both), "set writes where all is read-only"),
+        (own.is_read_only() && !both.is_read_only(), "set writes where all is read-only"),
         (both.review.map(rigour) < own.review.map(rigour), "lower review"),
         (own.require_verified() && !both.require_verified(), "turn off require-verified"),
         (!own.apply() && both.apply(), "turn on apply"),

@@ -1,5 +1,5 @@
 use crate::args::WhichRun;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::here::Here;
 
 #[derive(Debug, clap::Args)]
@@ -10,6 +10,13 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self, here: &Here) -> Result<u8> {
-        super::apply::report("taken back", &here.runtime.kept(&here.run(&self.which)?)?.undo()?)
+        let run = here.run(&self.which)?;
+        let undone = here.runtime.kept(&run)?.undo().map_err(Error::from);
+        // With no id given, the latest run may not be the one that the user has in mind.
+        let named = |error: Error| Error {
+            message: format!("run {}: {}", run.id(), error.message),
+            ..error
+        };
+        super::apply::report("taken back", &undone.map_err(named)?)
     }
 }

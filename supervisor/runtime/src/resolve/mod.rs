@@ -69,7 +69,7 @@ pub(crate) struct TaskSpec {
 
 impl TaskSpec {
     pub(crate) fn read_only(&self) -> bool {
-        self.settings.writes.as_ref().is_some_and(Vec::is_empty)
+        self.settings.is_read_only()
     }
 }
 
