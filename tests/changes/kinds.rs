@@ -107,19 +107,16 @@ fn a_check_imports_the_changed_code_through_an_editable_install() {
 #[ignore = "needs python3"]
 fn an_editable_install_outside_the_project_imports_the_views_code() {
     for project in each_tier!() {
-        project.commit(&[("src/one.py", ""), ("lib/name/two.py", ""), ("own/three.py", "")]);
+        project.commit(&[("src/one.py", ""), ("own/two.py", "")]);
         project.sh(r#"python3 -m venv --without-pip ~/env; top=$PWD; cd ~/env/lib/*/site-packages
-            echo "$top/src" > one.pth
-            echo "import __editable___two_finder" > __editable__.two.pth
-            echo "MAPPING: dict[str, str] = {'name.two': '$top/lib/name/two'}" > __editable___two_finder.py
-            echo "import sys; sys.path.append(MAPPING['name.two'][:-8])" >> __editable___two_finder.py"#);
+            echo "$top/src" > __editable__.one.pth"#);
         project
             .add_to_path(project.home.path("env/bin"))
             .set_env("PYTHONPATH", &project.path("own"));
-        let script = "for it in */*.py */*/*.py; do echo 'print(1)' > $it; done
-            python3 -c 'import one, name.two, three'";
+        let script = "for it in */*.py; do echo 'print(1)' > $it; done
+            python3 -c 'import one, two'";
         for flags in [&[][..], &["--sandbox", "off"]] {
-            assert_eq!(project.exec(script, flags).ok(), "1\n1\n1\n");
+            assert_eq!(project.exec(script, flags).ok(), "1\n1\n");
         }
     }
 }

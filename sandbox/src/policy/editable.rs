@@ -12,28 +12,17 @@ pub(super) fn environment(path: &str) -> Option<PathBuf> {
     bin.parent().map(real)
 }
 
-/// The folders from which the editable installs in `environment` are imported.
+/// The folders that the `.pth` files of `environment` name. An install that maps single packages is
+/// left out: the folder around those would bring in modules that are not installed.
 pub(super) fn import_roots(environment: &Path) -> Vec<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let versions = entries(&environment.join("lib")).filter(|it| name(it).starts_with("python"));
     let mut files = Vec::from_iter(versions.flat_map(|it| entries(&it.join("site-packages"))));
-    files.retain(|it| name(it).ends_with(".pth") || name(it).starts_with("__editable__"));
+    files.retain(|it| name(it).ends_with(".pth"));
     // Python reads them in this order.
     files.sort();
     let texts = files.iter().flat_map(fs::read_to_string);
-    let roots = texts.flat_map(|text| Vec::from_iter(text.lines().flat_map(roots_in)));
+    let roots = texts
+        .flat_map(|text| Vec::from_iter(text.lines().map(|line| PathBuf::from(line.trim_end()))));
     roots.filter(|root| root.is_absolute()).map(|root| real(&root)).collect()
-}
-
-/// A line of a `.pth` file is a folder. Setuptools may instead write a module with the line
-/// `MAPPING = {'name.space': '/root/name/space'}`.
-fn roots_in(line: &str) -> Vec<PathBuf> {
-    if !line.starts_with("MAPPING") {
-        return vec![line.trim_end().into()];
-    }
-    let quoted = Vec::from_iter(line.split('\'').skip(1).step_by(2));
-    let root = |[module, place]: &[&str; 2]| {
-        place.strip_suffix(&format!("/{}", module.replace('.', "/"))).map(PathBuf::from)
-    };
-    quoted.as_chunks().0.iter().filter_map(root).collect()
 }
