@@ -59,6 +59,8 @@ fn too_much_on_disk_whether_it_ends_at_once_or_goes_on() {
         fails_alone(&project, "sleep 0.02; head -c 3M /dev/zero > big", "max-disk", "1MiB");
         let temporary = "while head -c 3M /dev/zero > $(mktemp); do sleep 1; done";
         fails_alone(&project, temporary, "max-disk", "1MiB");
+        let nameless = "file=$(mktemp); exec 3>$file; rm $file; while head -c 3M /dev/zero >&3; do sleep 1; done";
+        fails_alone(&project, nameless, "max-disk", "1MiB");
     }
 }
 

@@ -1,15 +1,16 @@
 //! Watches memory, processes and disk by sampling, since cgroups are rarely the user's to make.
 
-use std::collections::HashSet;
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use ganger_protocol::value::Tier;
 use nix::fcntl::AtFlags;
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::stat::fstatat;
+use nix::sys::stat::{fstat, fstatat};
 use nix::sys::statvfs::{Statvfs, fstatvfs, statvfs};
 use nix::sys::time::TimeSpec;
 use nix::time::{ClockId, clock_gettime};
@@ -80,7 +81,7 @@ impl Watch {
         if memory > allowed && self.memory(&processes, proportional) > allowed {
             return Some(Limit::Memory(allowed));
         }
-        let passed = self.last_look();
+        let passed = self.look_at_disk(&processes);
 
         let seen = (processes.len() as u64, memory >> 20, self.disk.growth >> 20);
         let moved = std::mem::replace(&mut self.last_seen, seen) != seen;
@@ -93,7 +94,11 @@ impl Watch {
 
     /// Files outlast their program, so this limit is checked once more at the end.
     pub(super) fn last_look(&mut self) -> Option<Limit> {
-        self.disk.exceeds(self.limits.disk).then_some(Limit::Disk(self.limits.disk))
+        self.look_at_disk(&[])
+    }
+
+    fn look_at_disk(&mut self, processes: &[i32]) -> Option<Limit> {
+        self.disk.exceeds(self.limits.disk, processes).then_some(Limit::Disk(self.limits.disk))
     }
 
     fn memory(&self, processes: &[i32], kibibytes: fn(i32) -> Option<u64>) -> u64 {
@@ -146,7 +151,7 @@ impl Disk {
     }
 
     /// Walking the files is slow, so it waits until cheaper signs say that the limit may be near.
-    fn exceeds(&mut self, limit: u64) -> bool {
+    fn exceeds(&mut self, limit: u64, processes: &[i32]) -> bool {
         for (folder, before) in &mut self.folders {
             let now = fstatvfs(&*folder).as_ref().map_or(*before, used);
             self.growth += now.saturating_sub(std::mem::replace(before, now));
@@ -155,7 +160,18 @@ impl Disk {
             .map_or(0, |usage| usage.block_writes() as u64 * BLOCK);
         let mut seen = HashSet::new();
         let sizes = self.folders.iter().map(|(folder, _)| self.size(folder.as_fd(), &mut seen, 0));
-        self.growth + written > limit / 2 && sizes.sum::<u64>() > limit
+        self.growth + written > limit / 2 && sizes.sum::<u64>() + self.nameless(processes) > limit
+    }
+
+    /// Files that are open and in no folder, such as those in which test runners catch output.
+    fn nameless(&self, processes: &[i32]) -> u64 {
+        let stats = self.folders.iter().filter_map(|(folder, _)| fstat(folder).ok());
+        let disks = Vec::from_iter(stats.map(|stat| stat.st_dev));
+        let open = processes.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")));
+        let files = open.flatten().filter_map(|link| fs::metadata(link.ok()?.path()).ok());
+        let files = files.filter(|file| file.nlink() == 0 && disks.contains(&file.dev()));
+        let sizes = files.map(|file| ((file.dev(), file.ino()), file.blocks() * BLOCK));
+        HashMap::<_, _>::from_iter(sizes).into_values().sum()
     }
 
     fn size(&self, folder: BorrowedFd, seen: &mut HashSet<(u64, u64)>, depth: usize) -> u64 {
