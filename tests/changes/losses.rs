@@ -16,6 +16,10 @@ fn edits_that_a_task_resets_or_deletes_are_named_whatever_it_writes_next() {
     for (before, script) in [
         ("echo mine >> list", "git checkout -q list; echo theirs >> list"),
         ("echo mine >> list", "rm list"),
+        (
+            "git rm -q list; git commit -qm Gone; echo mine > list; git add list",
+            "git reset -q --hard; echo same > other",
+        ),
         ("sed -i 1d list", "git checkout -q list"),
         (&format!("{CRLF}; printf 'mine\\r\\n' >> list"), "git checkout -q list"),
     ] {
@@ -28,7 +32,7 @@ fn edits_that_survive_or_never_were_raise_no_alarm() {
     for (before, script) in [
         ("true", "chmod +x list; git add list"),
         ("true", "git rm -q list"),
-        ("echo mine >> list", "git mv list moved"),
+        ("echo mine >> list", "git mv list moved; echo theirs >> moved"),
         ("echo mine >> list", "echo theirs >> list; git commit -qam Both"),
     ] {
         assert_eq!(hints(before, script), "null", "{script}");
@@ -40,7 +44,8 @@ fn stashes_tags_and_commits_that_a_task_drops_are_named() {
     for (before, script, named) in [
         ("echo mine >> list; git stash -qm Idea", "git stash clear", "Idea"),
         ("git tag v1", "git tag -d v1", "deleted the tag v1"),
-        ("true", "git reset -q --soft HEAD~", "took commits off the branch main"),
+        ("true", "git reset -q --soft HEAD~", "rewound or rewrote the branch main"),
+        ("git switch -q --detach", "git reset -q --soft HEAD~", "rewound or rewrote HEAD"),
     ] {
         assert_contains!(hints(before, script), named, "ganger undo");
     }
@@ -53,6 +58,10 @@ fn undo_deletes_a_runs_branch_only_while_nobody_works_on_it() {
     let elsewhere = project.outside.path("tree");
     for (enter, leave) in [
         ("switch -q idea".into(), "switch -q main".into()),
+        (
+            "rebase -q -x false main idea || true".into(),
+            "rebase --abort; git switch -q main".into(),
+        ),
         (format!("worktree add -q {elsewhere} idea"), format!("worktree remove {elsewhere}")),
     ] {
         project.sh(&format!("git {enter}"));

@@ -1,14 +1,11 @@
 //! What a landing takes away from the user, in sentences that say how to get it back.
 
-use std::collections::HashSet;
-use std::path::Path;
-
 use ganger_protocol::wording::some_of;
 
-use super::{Git, Moves, Naming, lfs};
-use crate::node::{Blob, Delta, Entry, Kind, Node};
+use super::moves::HEAD;
+use super::{Git, Moves, uncommitted};
+use crate::node::{Delta, Kind};
 use crate::project::Project;
-use crate::store::MERGEABLE;
 use crate::workspace::Workspace;
 
 const WAY_BACK: &str = "`ganger undo` brings it back";
@@ -36,7 +33,11 @@ pub(super) fn history(git: &Git, moves: &Moves) -> Option<String> {
     ) {
         (Some(branch), [_, None]) => Some(format!("deleted the branch {branch}")),
         (Some(branch), [Some(old), Some(new)]) if !is_ancestor(old, new) => {
-            Some(format!("took commits off the branch {branch}"))
+            Some(format!("rewound or rewrote the branch {branch}"))
+        }
+        (None, [Some(old), Some(new)]) if name == HEAD => {
+            let stays_detached = [old, new].iter().all(|it| !it.starts_with("refs/"));
+            (stays_detached && !is_ancestor(old, new)).then(|| "rewound or rewrote HEAD".into())
         }
         (None, [Some(_), new]) => {
             let how = if new.is_some() { "moved" } else { "deleted" };
@@ -52,13 +53,14 @@ pub(super) fn history(git: &Git, moves: &Moves) -> Option<String> {
     (!losses.is_empty()).then(|| format!("The run {}; {WAY_BACK}.", some_of(&losses)))
 }
 
-/// On the branches that an undo with these `moves` deletes.
-pub(crate) fn undone_branches(moves: &Moves) -> impl Iterator<Item = String> {
-    moves.refs.iter().filter_map(|(name, values)| {
-        let ([Some(commit), None], Some(branch)) = (values, name.strip_prefix(BRANCHES)) else {
-            return None;
-        };
-        Some(format!("The run's branch {branch} is deleted; it was at {commit:.12}."))
+/// On the branches that an undo with these `moves` is about to delete.
+pub(crate) fn undone_branches(git: &Git, moves: &Moves) -> impl Iterator<Item = String> {
+    let git = moves.repository(git);
+    let deleted = moves.refs.iter().filter(|(_, [_, new])| new.is_none());
+    deleted.filter_map(move |(name, _)| {
+        let branch = name.strip_prefix(BRANCHES)?;
+        let commit = git.command(["rev-parse", "--verify", "--short", name]).text().ok()?;
+        Some(format!("The run's branch {branch} is deleted; it was at {commit}."))
     })
 }
 
@@ -69,79 +71,10 @@ pub(crate) fn uncommitted_work(
     delta: &Delta,
     used_git: bool,
 ) -> Option<String> {
-    let project = &workspace.project;
-    let repository = project.repository.as_ref()?;
-    let size = |node: &Node| node.blob().map(|blob| blob.size);
-    let created = delta.values().filter(|it| !it.before.exists());
-    let new_sizes = HashSet::<u64>::from_iter(created.filter_map(|it| size(&it.after)));
-    let is_in_doubt = |path: &Path, it: &Entry| {
-        let may_have_moved = size(&it.before).is_some_and(|size| new_sizes.contains(&size));
-        it.kind == Kind::Change
-            && it.before.is_leaf()
-            && if it.after.exists() { used_git } else { !may_have_moved }
-            && path.to_str().is_some_and(|path| !path.contains('\n'))
-    };
-    let replaced = Vec::from_iter(delta.iter().filter(|(path, it)| is_in_doubt(path, it)));
-    replaced.first()?;
-    let names = replaced.iter().map(|(path, _)| format!("HEAD:{}\n", path.display()));
-    let ask = project.git.command(["cat-file", "--batch-check=%(objectname)"]);
-    let committed = ask.input(String::from_iter(names)).text().ok()?;
-    let (naming, uses_lfs) =
-        (Naming::of(repository), repository.common.join(lfs::OBJECTS).exists());
-    let head = Head { workspace, naming, uses_lfs };
-    let lost =
-        replaced.into_iter().zip(committed.lines()).filter(|((path, entry), object)| match object
-            .ends_with(" missing")
-        {
-            true => !entry.after.exists() && !project.tracks(path),
-            false => head.loses_edits(entry, object).unwrap_or(false),
-        });
-    let paths = Vec::from_iter(lost.map(|((path, _), _)| project.shown(path)));
-    let named = (!paths.is_empty()).then(|| some_of(&paths))?;
-    Some(format!("The run removed your uncommitted work in {named}; {WAY_BACK}."))
-}
-
-/// Compares files with their committed versions.
-struct Head<'a> {
-    workspace: &'a Workspace,
-    naming: Naming,
-    uses_lfs: bool,
-}
-
-impl Head<'_> {
-    /// Whether an edited file goes back to `object`, or keeps none of the lines that were added.
-    fn loses_edits(&self, entry: &Entry, object: &str) -> Option<bool> {
-        let (before, after) = (entry.before.blob()?, entry.after.blob());
-        if self.holds(object, before)? {
-            return Some(false);
-        }
-        if after.is_some_and(|after| self.holds(object, after) == Some(true)) {
-            return Some(true);
-        }
-        let (before, after) =
-            (self.read(before)?, after.map_or(Some(Vec::new()), |it| self.read(it))?);
-        let committed =
-            self.workspace.project.git.command(["cat-file", "blob", object]).output().ok()?;
-        let added = &lines(&before) - &lines(&committed);
-        Some(!added.is_empty() && added.is_disjoint(&lines(&after)))
-    }
-
-    fn holds(&self, object: &str, blob: Blob) -> Option<bool> {
-        let names = |content: &[u8]| self.naming.blob(content) == object;
-        if self.uses_lfs && names(lfs::pointer(&self.workspace.store, blob).ok()?.as_bytes()) {
-            return Some(true);
-        }
-        let content = self.read(blob)?;
-        // A file may have been checked out with CRLF.
-        let as_committed = || content.split(|&byte| byte == b'\r').collect::<Vec<_>>().concat();
-        Some(names(&content) || (content.ends_with(b"\r\n") && names(&as_committed())))
-    }
-
-    fn read(&self, blob: Blob) -> Option<Vec<u8>> {
-        (blob.size <= MERGEABLE).then(|| self.workspace.store.read(blob).ok())?
-    }
-}
-
-fn lines(text: &[u8]) -> HashSet<&[u8]> {
-    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|it| !it.is_empty()).collect()
+    let paths =
+        uncommitted::removed(workspace, delta, used_git).filter(|paths| !paths.is_empty())?;
+    Some(format!(
+        "The run removed or rewrote your uncommitted work in {}; {WAY_BACK}.",
+        some_of(&paths)
+    ))
 }

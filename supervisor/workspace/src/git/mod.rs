@@ -12,6 +12,7 @@ pub(crate) mod notes;
 mod operation;
 mod rehearsal;
 mod review;
+mod uncommitted;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;

@@ -1,7 +1,7 @@
 //! What a landing does to the user's refs, index and stash, as plain data.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -95,14 +95,22 @@ impl Moves {
     pub(crate) fn fits(&self, git: &Git) -> bool {
         let git = &self.repository(git);
         let fits = |now: Refs| {
-            let tied = now.get(HEAD).filter(|_| self.refs.contains_key(HEAD));
-            let strands =
-                |name: &str| self.refs.contains_key(name) && tied.is_none_or(|it| it != name);
             self.refs.iter().all(|(name, values)| values.contains(&now.get(name).cloned()))
-                && branches_in_use(git).is_ok_and(|names| !names.lines().any(strands))
+                && self.strands_files(git, &now).is_ok_and(|strands| !strands)
         };
         (self.refs.is_empty() || read_refs(git).is_ok_and(fits))
             && (!self.refs.contains_key(HEAD) || index::fits(git, &self.index))
+    }
+
+    fn strands_files(&self, git: &Git, now: &Refs) -> io::Result<bool> {
+        let tied = now.get(HEAD).filter(|_| self.refs.contains_key(HEAD));
+        let branches = self.refs.keys().filter(|name| name.starts_with("refs/heads/"));
+        let untied = Vec::from_iter(branches.filter(|&name| Some(name) != tied));
+        // The branch of a rebase that the task finishes goes with the files, too.
+        if untied.is_empty() || !self.operation.is_empty() {
+            return Ok(false);
+        }
+        Ok(branches_in_use(git)?.iter().any(|name| untied.contains(&name)))
     }
 
     pub(crate) fn apply(&self, git: &Git) -> io::Result<()> {
@@ -201,10 +209,16 @@ pub(super) fn read_refs(git: &Git) -> io::Result<Refs> {
     Ok(direct.chain([(HEAD.into(), head)]).collect())
 }
 
-/// A line for each branch, with its name if some work tree has it checked out.
-fn branches_in_use(git: &Git) -> io::Result<String> {
+/// Those that some work tree has checked out, or is rebasing.
+fn branches_in_use(git: &Git) -> io::Result<Vec<String>> {
     let format = "--format=%(if)%(worktreepath)%(then)%(refname)%(end)";
-    git.command(["for-each-ref", format, "refs/heads"]).text()
+    let checked_out = git.command(["for-each-ref", format, "refs/heads"]).text()?;
+    let common = git.cwd.join(git.command(["rev-parse", "--git-common-dir"]).text()?);
+    let linked = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten();
+    let folders = linked.map(|entry| entry.path()).chain([common]);
+    let notes = folders.flat_map(|it| ["rebase-merge", "rebase-apply"].map(|kind| it.join(kind)));
+    let rebased = notes.flat_map(|notes| fs::read_to_string(notes.join("head-name")));
+    Ok(checked_out.lines().map(Into::into).chain(rebased.map(|it| it.trim_end().into())).collect())
 }
 
 pub(super) fn read_stash(git: &Git) -> io::Result<Stash> {

@@ -195,7 +195,9 @@ impl Workspace {
             git.clear();
             report.notes.push(notes::NOT_UNDONE.into());
         }
-        report.notes.extend(git.iter().flat_map(losses::undone_branches));
+        let deleted =
+            git.iter().flat_map(|moves| losses::undone_branches(&self.project.git, moves));
+        report.notes.extend(deleted);
         self.transact(&outcome.delta, &files.seen, git, Ledger::default())?;
         Ok(Some(Landed::Done(report)))
     }
