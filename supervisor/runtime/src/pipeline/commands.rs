@@ -70,15 +70,19 @@ impl Commands {
         let done = done.map_err(|error| fault(error.to_string()))?;
         let printed = [&done.stdout, &done.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         let [out, errors] = printed.each_ref().map(|it| it.trim_start_matches('\u{FEFF}').trim());
-        match (done.status.success(), format!("{out}\n{errors}").trim()) {
-            // Picking a ruling out of other text could pick one that the hook only quotes.
-            (true, _) if holds_a_ruling(out) => serde_json::from_str(out).map_err(|error| {
+        // Picking a ruling out of other text could pick one that the hook only quotes.
+        let ruling = holds_a_ruling(out).then(|| serde_json::from_str::<Ruling>(out));
+        match (done.status.success(), ruling) {
+            (success, Some(Ok(ruling))) if success || ruling.deny.is_some() => Ok(ruling),
+            (true, Some(Err(error))) => {
                 let out = clip(out, MAX_REMARK);
-                fault(format!("it must print its JSON alone ({error}), and printed: {out}"))
-            }),
+                Err(fault(format!("it must print its JSON alone ({error}), and printed: {out}")))
+            }
             (true, _) => Ok(Ruling::default()),
-            (false, "") => Err(fault(done.status.to_string())),
-            (false, said) => Err(self.says(said)),
+            (false, _) => Err(match format!("{out}\n{errors}").trim() {
+                "" => fault(done.status.to_string()),
+                said => self.says(said),
+            }),
         }
     }
 
