@@ -88,19 +88,30 @@ const MARKS: [(&str, &str); 7] = [
     (
         "a.rs",
         "struct A { mark: u8 }\ntrait B { type Mark; }\ncfg_rt! { pub fn mark() {} }\n\
-         thread_local!(static MARK: u8 = 0);\nouter! { inner! { struct Mark; } }\nlist! { mark, b } //\n",
+         thread_local!(static MARK: u8 = 0);\nouter! { inner! { struct Mark; } }\nlist! { mark, b } //\n\
+         m! { a(\"fn \"); struct Mark; }\nm! { macro_rules! mark { () => {} } }\n",
     ),
-    ("a.py", "low, mark = 1, 2\ntype Mark[T] = list[T]\n"),
+    (
+        "a.py",
+        "low, mark = 1, 2\ntype Mark[T] = list[T]\nclass A: #//\n \
+         def __init__(self, b): #//\n  self.mark = 0\n  b.mark = self.b.mark = mark = 1 #//\n",
+    ),
     (
         "a.js",
         "module.exports = function mark() {};\nclass A { static mark = 1 }\n\
          exports.b = base => class extends base { mark() {} };\n\
-         const mark = require('mark'); //\nb.mark = c.mark; //\n",
+         const mark = require('mark'); //\nb.mark = c.mark; //\n\
+         it('a', () => { const mark = 1 }); //\nnew B(function () { var mark }); //\n\
+         (function () { var mark })();\ndefine(['a'], function (a) { var mark });\n\
+         (function (make) {})(function () { var mark });\nuse({ mark() {} });\n",
     ),
     (
         "a.ts",
         "enum A { Low, Mark }\nenum B { Mark = 'm' }\ninterface C { mark?: string }\n\
-         type D = { mark: number };\nrun((a: { mark: 1 }) => a); //\n",
+         type D = { mark: number };\nrun((a: { mark: 1 }) => a); //\n\
+         class E { constructor(private mark: M) {} }\nclass F { constructor(readonly mark = 1) {} }\n\
+         class G { constructor(mark: M) {} } //\nconst h = { mark() {} } as const;\n\
+         const i = { mark: () => 1 } as const satisfies I;\n",
     ),
     ("a.go", "type A struct { low, mark int }\nvar low, mark = 1, 2\n"),
     ("A.java", "class A { int low, mark; }\nrecord B(int mark) {}\n@interface C { int mark(); }\n"),
@@ -118,8 +129,10 @@ fn fields_lists_of_names_and_what_macros_wrap_are_definitions() {
     let project = project!();
     project.commit(&MARKS);
 
-    let [defined, used] =
-        results(&project, [search("symbol", "mark"), search("references", "SHOP_API")]);
+    let [defined, owned, used] = results(
+        &project,
+        [search("symbol", "mark"), search("symbol", "A.mark"), search("references", "SHOP_API")],
+    );
 
     for (name, text) in MARKS {
         for (number, line) in (1..).zip(text.lines()) {
@@ -127,6 +140,7 @@ fn fields_lists_of_names_and_what_macros_wrap_are_definitions() {
             assert_eq!(count, usize::from(!line.ends_with("//")), "{line}\n{}", output(&defined));
         }
     }
+    assert_contains!(output(&owned), "a.py:5:");
     assert_contains!(output(&used), "a.h:4:", "a.h:5:");
 }
 

@@ -1,4 +1,4 @@
-//! What a parsed file defines. The insides of functions are not looked at.
+//! What a parsed file defines. What is local to a function is left out.
 
 use std::iter::successors;
 use std::num::NonZeroU16;
@@ -14,6 +14,8 @@ const WAY_TO_NAME: [&str; 5] = ["name", "declarator", "left", "property", "key"]
 /// A Rust macro's body with none of these is data, on which the parser would only stumble.
 const ITEM_WORDS: [&str; 8] =
     ["fn ", "struct ", "enum ", "trait ", "type ", "const ", "static ", "macro_rules!"];
+/// A JavaScript function that is passed to one of these holds a module.
+const WRAPPERS: [&str; 4] = ["define", "$", "jQuery", "ready"];
 const MAX_NESTED_MACROS: usize = 4;
 
 /// A definition. Lines count from 1.
@@ -61,9 +63,15 @@ impl Finder<'_> {
             let node = cursor.node();
             let is_open = match self.role(&cursor) {
                 None => true,
-                Some(Role::Skipped) => false,
+                Some(Role::Skipped | Role::SkippedIfCallback) => false,
                 Some(Role::Tokens) => {
                     self.search_macro(node, macros + 1);
+                    false
+                }
+                Some(Role::Method) => {
+                    if self.define(node, Role::Method) {
+                        self.define_fields(node);
+                    }
                     false
                 }
                 Some(role) => !self.define(node, role) || has_members(node, role),
@@ -80,13 +88,23 @@ impl Finder<'_> {
     }
 
     fn search_macro(&mut self, body: Node, macros: usize) {
-        let holds = |word: &&str| memmem::find(self.bytes(body), word.as_bytes()).is_some();
         if macros <= MAX_NESTED_MACROS
-            && ITEM_WORDS.iter().any(holds)
+            && ITEM_WORDS.iter().any(|word| self.has_keyword(body, word))
             && let Some(tree) = self.syntax.parse_inside(body)
         {
             self.search(&tree, macros);
         }
+    }
+
+    /// Not in a string, a comment or a longer name, nor as in `'static` and `*const`.
+    fn has_keyword(&self, body: Node, word: &str) -> bool {
+        memmem::find_iter(self.bytes(body), word).any(|at| {
+            // The word's last character is no part of its token.
+            let (start, end) = (body.start_byte() + at, body.start_byte() + at + word.len() - 1);
+            let token = body.descendant_for_byte_range(start, end);
+            token.is_some_and(|it| it.byte_range() == (start..end))
+                && !matches!(self.syntax.text[..start].last(), Some(b'\'' | b'*'))
+        })
     }
 
     /// That of the cursor's node, if it meets the role's condition.
@@ -98,6 +116,7 @@ impl Finder<'_> {
             Role::ItemIfFunction => value(node).is_some_and(|it| it.kind().contains("function")),
             Role::ItemIfName => cursor.field_name() == Some("name"),
             Role::ScopeIfObject => !value(node).is_some_and(|it| self.is_import(it)),
+            Role::SkippedIfCallback => self.is_callback(node),
             _ => true,
         };
         applies.then_some(role)
@@ -105,6 +124,52 @@ impl Finder<'_> {
 
     fn is_import(&self, value: Node) -> bool {
         self.bytes(value).starts_with(b"require(")
+    }
+
+    fn is_callback(&self, function: Node) -> bool {
+        let Some(arguments) = function.parent().filter(|it| it.kind() == "arguments") else {
+            return false;
+        };
+        let callee = arguments.parent().and_then(|call| call.child_by_field_name("function"));
+        !callee.is_some_and(|callee| {
+            let name = self.bytes(callee.child_by_field_name("property").unwrap_or(callee));
+            // UMD passes its module to a function that is written in place.
+            matches!(callee.kind(), "function_expression" | "parenthesized_expression")
+                || WRAPPERS.iter().any(|wrapper| wrapper.as_bytes() == name)
+        })
+    }
+
+    /// Those of `method`, which has just been defined.
+    fn define_fields(&mut self, method: Node) {
+        let part = match (self.syntax.language, self.symbols.last().map(|it| it.name.as_str())) {
+            (Language::Python, Some("__init__")) => "body",
+            (_, Some("constructor")) => "parameters",
+            _ => return,
+        };
+        let Some(part) = method.child_by_field_name(part) else { return };
+        // They belong to the class, not to the method.
+        self.scopes.pop();
+        for child in part.named_children(&mut part.walk()) {
+            if let Some(name) = self.field_name(child) {
+                self.define(name, Role::ItemIfName);
+            }
+        }
+    }
+
+    /// The `total` of the statement `self.total = 0`, and of the parameter `private total: number`.
+    fn field_name<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
+        let first = node.child(0)?;
+        match first.kind() {
+            "accessibility_modifier" | "override_modifier" | "readonly" => {
+                node.child_by_field_name("pattern")
+            }
+            "assignment" => {
+                let target = first.child_by_field_name("left")?;
+                let is_own = self.bytes(target.child_by_field_name("object")?) == b"self";
+                target.child_by_field_name("attribute").filter(|_| is_own)
+            }
+            _ => None,
+        }
     }
 
     /// Adds a symbol for each name that `node` defines. False if there is none.
@@ -196,7 +261,9 @@ fn has_members(definition: Node, role: Role) -> bool {
     }
 }
 
-/// What is assigned.
+/// What is assigned, without any `as const` or `satisfies T`.
 fn value(node: Node) -> Option<Node> {
-    node.child_by_field_name("value").or_else(|| node.child_by_field_name("right"))
+    let written = node.child_by_field_name("value").or_else(|| node.child_by_field_name("right"));
+    let is_cast = |it: &Node| matches!(it.kind(), "as_expression" | "satisfies_expression");
+    successors(written, |cast| cast.named_child(0)).find(|it| !is_cast(it))
 }

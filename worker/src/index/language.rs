@@ -21,6 +21,8 @@ pub(crate) enum Language {
 pub(super) enum Role {
     /// A definition whose inside is its own business.
     Item,
+    /// An item that, if it is a constructor, may define fields beside itself.
+    Method,
     /// A definition with members.
     Scope,
     /// A scope that adds members to what is defined elsewhere.
@@ -35,6 +37,8 @@ pub(super) enum Role {
     ScopeIfObject,
     /// The body of a Rust macro's call, which may hold definitions but is not parsed with its file.
     Tokens,
+    /// A function with no name, which is skipped if it is passed to anything but a module's wrapper.
+    SkippedIfCallback,
     /// It holds no definition, and may be large.
     Skipped,
 }
@@ -83,6 +87,9 @@ impl Language {
         Some(match (self, kind) {
             (_, "comment" | "line_comment" | "block_comment" | "string") => Role::Skipped,
             (_, "parameters" | "parameter_list" | "initializer_list") => Role::Skipped,
+            (_, "import_statement" | "import_from_statement" | "import_declaration") => {
+                Role::Skipped
+            }
 
             (Rust, "mod_item") => Role::ScopeWithBody,
             (Rust, "trait_item" | "enum_item" | "struct_item" | "union_item") => Role::Scope,
@@ -96,19 +103,25 @@ impl Language {
             (Rust, "use_declaration" | "attribute_item" | "inner_attribute_item") => Role::Skipped,
 
             (Python, "class_definition") => Role::Scope,
-            (Python, "function_definition" | "assignment" | "type_alias_statement") => Role::Item,
+            (Python, "function_definition") => Role::Method,
+            (Python, "assignment" | "type_alias_statement") => Role::Item,
+            (Python, "decorator") => Role::Skipped,
 
             (Tsx | TypeScript, kind) => match kind {
                 "class_declaration" | "abstract_class_declaration" | "class" => Role::Scope,
                 "interface_declaration" | "internal_module" | "module" => Role::Scope,
                 "type_alias_declaration" | "enum_declaration" => Role::Scope,
                 "function_declaration" | "generator_function_declaration" => Role::Item,
-                "method_definition" | "method_signature" | "function_signature" => Role::Item,
+                "method_definition" => Role::Method,
+                "method_signature" | "function_signature" => Role::Item,
                 "variable_declarator" => Role::ScopeIfObject,
                 "abstract_method_signature" | "enum_assignment" => Role::Item,
                 "public_field_definition" | "property_signature" => Role::Item,
                 "property_identifier" => Role::ItemIfName,
                 "assignment_expression" | "pair" => Role::ItemIfFunction,
+                "arrow_function" | "function_expression" | "generator_function" => {
+                    Role::SkippedIfCallback
+                }
                 "formal_parameters" | "type_arguments" | "type_parameters" => Role::Skipped,
                 _ => return None,
             },

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, Params, Result, Row, params, params_from_i
 use super::{FileId, Record, Symbol, words};
 
 /// Goes up whenever the same file would be indexed in another way.
-const VERSION: i32 = 3;
+const VERSION: i32 = 4;
 
 /// A draft is thrown away unless it is finished, so nothing needs a journal. Terms are
 /// flushed in batches that fit the processor's cache, and seldom merged.
