@@ -98,6 +98,23 @@ fn a_skill_that_is_off_or_lacks_its_tools_is_neither_listed_nor_loaded() {
 }
 
 #[test]
+fn a_skill_that_is_not_for_the_model_to_choose_loads_only_if_the_user_names_it() {
+    for (prompt, loads) in [("Ask the team about tea-time", false), ("Use /Tea.", true)] {
+        let project = project!();
+        project
+            .state
+            .write("skills/tea/SKILL.md", skill("tea", "disable-model-invocation: true\n"));
+
+        let (_, last) = work(&project, prompt, &[], [load("tea")]);
+
+        assert_contains!(
+            last.results()[0],
+            if loads { "BODY-OF-tea" } else { "the user names it" }
+        );
+    }
+}
+
+#[test]
 fn a_skill_may_require_another() {
     let project = project!();
     project.state.write("skills/pot/SKILL.md", skill("pot", ""));

@@ -153,5 +153,6 @@ impl crate::native::Surroundings for Tools {
 }
 
 fn parse<'a, T: Deserialize<'a>>(args: &'a Value) -> Result<T, Failure> {
-    T::deserialize(args).or_else(|error| fail(format!("The arguments do not fit: {error}.")))
+    serde_path_to_error::deserialize(args)
+        .or_else(|error| fail(format!("The arguments do not fit: {error}.")))
 }

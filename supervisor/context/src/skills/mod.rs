@@ -140,6 +140,15 @@ impl Skill {
         required.find(|rule| !tools.clone().any(|tool| ganger_protocol::config::names(rule, tool)))
     }
 
+    /// As a whole word, in any letter case.
+    pub fn is_named_in(&self, words: &str) -> bool {
+        let (name, words) = (self.manifest.name.to_lowercase(), words.to_lowercase());
+        let joins = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+        words.match_indices(&name).any(|(at, _)| {
+            !words[..at].ends_with(joins) && !words[at + name.len()..].starts_with(joins)
+        })
+    }
+
     pub fn fence(&self) -> io::Result<Fence<'_>> {
         self.folder.as_deref().map(Fence).ok_or_else(|| io::Error::other("the skill has no files"))
     }

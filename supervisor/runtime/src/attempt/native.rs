@@ -139,8 +139,7 @@ impl Server<'_, '_> {
             ));
         }
         for text in self.sitting.inbox.take_unheard() {
-            let mentioned = self.pipeline.expand(&text).await;
-            self.pipeline.enclosures.extend(mentioned);
+            self.pipeline.hear(&text).await;
             self.say(text);
         }
         self.pipeline.enclosures.drain(..).for_each(|it| self.sitting.conversation.enclose(it));

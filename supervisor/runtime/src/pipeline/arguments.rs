@@ -15,14 +15,17 @@ impl Parameters<'_> {
     /// Mends what can mean only one thing, and refuses what could do harm.
     pub(super) fn fit(self, call: &mut ToolUse) -> Result<(), String> {
         let unfit = |why| Err(format!("The arguments do not fit: {why}. {}", self.summary()));
-        let mut required =
-            self.0["required"].as_array().into_iter().flatten().flat_map(Value::as_str);
-        if let Some(name) = required.find(|&name| call.args[name].is_null()) {
+        let required = self.0["required"].as_array().into_iter().flatten().flat_map(Value::as_str);
+        let required = Vec::from_iter(required);
+        if let Some(name) = required.iter().find(|&name| call.args[name].is_null()) {
             return unfit(format!("`{name}` is missing"));
         }
+        if let Some(args) = call.args.as_object_mut() {
+            args.retain(|name, value| required.contains(&name.as_str()) || !is_idle(name, value));
+        }
         // Without its `cwd` or `append`, a call would destroy what it was not meant to touch.
-        if let Some(name) = self.stray(call).filter(|_| call.effect != Effect::ReadOnly) {
-            return unfit(format!("there is no `{name}`"));
+        if let Some(names) = self.strays(call).filter(|_| call.effect != Effect::ReadOnly) {
+            return unfit(format!("there is no {names}"));
         }
         for (name, value) in call.args.as_object_mut().into_iter().flatten() {
             let kind = self.0["properties"][name]["type"].as_str();
@@ -36,20 +39,28 @@ impl Parameters<'_> {
 
     /// For the result of a call that ran without one of its arguments.
     pub(super) fn remark(self, call: &ToolUse) -> Option<String> {
-        let name = self.stray(call).filter(|_| call.effect == Effect::ReadOnly)?;
-        Some(format!("\n[`{name}` had no effect. {}]", self.summary()))
+        let names = self.strays(call).filter(|_| call.effect == Effect::ReadOnly)?;
+        Some(format!("\n[{names} had no effect. {}]", self.summary()))
     }
 
-    fn stray(self, call: &ToolUse) -> Option<&str> {
+    /// A list of the arguments that the tool does not have, if there are any.
+    fn strays(self, call: &ToolUse) -> Option<String> {
         let given = call.args.as_object()?.iter().filter(|(_, value)| !value.is_null());
-        let mut names = given.map(|(name, _)| name.as_str());
-        names.find(|name| self.0["properties"][name].is_null() && !COMMENTS.contains(name))
+        let is_stray =
+            |name: &&str| self.0["properties"][name].is_null() && !COMMENTS.contains(name);
+        let names = given.map(|(name, _)| name.as_str()).filter(is_stray);
+        names.map(|name| format!("`{name}`")).reduce(|list, name| format!("{list}, {name}"))
     }
 
     fn summary(self) -> String {
         let names = self.0["properties"].as_object().into_iter().flat_map(Map::keys);
         format!("This tool takes only: {}.", Vec::from_iter(names.cloned()).join(", "))
     }
+}
+
+/// Whether an argument that is not required asks for what would happen without it.
+fn is_idle(name: &str, value: &Value) -> bool {
+    matches!((name, value.as_str()), (_, Some("")) | ("cwd" | "workdir", Some("." | "./")))
 }
 
 /// Takes `"2"` and `2.0` for 2, and `"True"` for true. False if `value` is not of this `kind`.

@@ -77,8 +77,15 @@ impl Pipeline<'_> {
         self.enclosures.extend(mentioned[attempt.users_words()].iter().filter(wanted).cloned());
     }
 
+    /// Takes in what the user says to the agent while it works.
+    pub(crate) async fn hear(&mut self, words: &str) {
+        let mentioned = self.expand(words).await;
+        self.enclosures.extend(mentioned);
+        self.steering.push(words.into());
+    }
+
     /// What the user's `words` mention.
-    pub(crate) async fn expand(&self, words: &str) -> Vec<Enclosure> {
+    async fn expand(&self, words: &str) -> Vec<Enclosure> {
         let (mut enclosures, mut seen) = (Vec::new(), HashSet::new());
         let found: Vec<_> = mentions::find(words).take(MAX_LOOKED_UP).collect();
         for (place, mention) in found {

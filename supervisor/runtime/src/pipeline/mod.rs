@@ -54,6 +54,8 @@ pub(crate) struct Pipeline<'a> {
     in_flight: HashMap<String, (ToolUse, Option<Vec<u8>>)>,
     /// What the model is to be given before its next turn, beside the results.
     pub(crate) enclosures: Vec<Enclosure>,
+    /// What the user has said during this attempt.
+    steering: Vec<String>,
 }
 
 /// What becomes of a call.
@@ -80,8 +82,8 @@ impl<'a> Pipeline<'a> {
         hooks.push(Arc::new(Guard(&attempt.reporter)));
         hooks.push(Arc::new(approvals));
         hooks.push(Arc::new(Audit(attempt.site)));
-        let (in_flight, enclosures) = Default::default();
-        Self { attempt, kit, equipment, approvals, hooks, in_flight, enclosures }
+        let (in_flight, enclosures, steering) = Default::default();
+        Self { attempt, kit, equipment, approvals, hooks, in_flight, enclosures, steering }
     }
 
     /// Whether a call of `tool` can set out before the worker has run those that it was given.
@@ -119,6 +121,7 @@ impl<'a> Pipeline<'a> {
             return Passage::ToWorker(start, attachment.clone());
         }
         self.attempt.reporter.emit(Kind::ToolStart(start));
+        let remark = course.is_ok().then(|| self.remark(&call)).flatten();
         let mut output = match course {
             Err(why) => ToolOutput::new(false, why),
             Ok((Runner::Worker, _)) => approvals::reveal(&hidden.unwrap_or_default()).into(),
@@ -126,7 +129,7 @@ impl<'a> Pipeline<'a> {
             Ok((Runner::Toolbox(toolbox), _)) => toolbox.call(&call).await,
         };
         output.text = clip(&output.text, MAX_OUTPUT);
-        Passage::Answered(self.after(&call, output).await)
+        Passage::Answered(self.after(&call, output, remark).await)
     }
 
     /// Keeps `file` for the result of a call that the worker is running.
@@ -139,11 +142,12 @@ impl<'a> Pipeline<'a> {
     /// `None` if the worker was given no such call.
     pub(crate) async fn finish(&mut self, result: &ToolEnd) -> Option<ToolOutput> {
         let (call, image) = self.in_flight.remove(&result.call_id)?;
-        let images = Vec::from_iter(image);
-        Some(
-            self.after(&call, ToolOutput { ok: result.ok, text: result.output.clone(), images })
-                .await,
-        )
+        let output = ToolOutput {
+            ok: result.ok,
+            text: result.output.clone(),
+            images: Vec::from_iter(image),
+        };
+        Some(self.after(&call, output, self.remark(&call)).await)
     }
 
     fn tool_use(&self, start: &ToolStart, effect: Effect) -> ToolUse {
@@ -167,7 +171,16 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    async fn after(&mut self, call: &ToolUse, mut output: ToolOutput) -> ToolOutput {
+    fn remark(&self, call: &ToolUse) -> Option<String> {
+        self.equipment.route(&call.tool)?.own_parameters()?.remark(call)
+    }
+
+    async fn after(
+        &mut self,
+        call: &ToolUse,
+        mut output: ToolOutput,
+        remark: Option<String>,
+    ) -> ToolOutput {
         let succeeded = output.ok;
         for hook in &self.hooks {
             match succeeded {
@@ -175,8 +188,7 @@ impl<'a> Pipeline<'a> {
                 false => hook.on_tool_error(call, &mut output).await,
             }
         }
-        let parameters = self.equipment.route(&call.tool).and_then(Route::own_parameters);
-        output.text.extend(parameters.and_then(|it| it.remark(call)));
+        output.text.extend(remark);
         let source = ["path", "url"].iter().find_map(|name| call.args[name].as_str());
         for file in std::mem::take(&mut output.images).into_iter().take(MAX_IMAGES_PER_RESULT) {
             match image::prepare(source.unwrap_or(&call.tool), file).await {

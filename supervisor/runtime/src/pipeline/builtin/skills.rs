@@ -69,8 +69,15 @@ impl Pipeline<'_> {
 
     fn skill(&self, args: Args) -> Result<&Skill, String> {
         let skill = self.kit.skills().get(args.text("name")?)?;
+        let is_named = |words: &str| skill.is_named_in(words);
+        let is_allowed = skill.manifest.listed
+            || is_named(self.attempt.users_words())
+            || self.steering.iter().any(|words| is_named(words));
         match skill.lacks(self.equipment.names()) {
             _ if !skill.on => Err("The user has switched this skill off.".into()),
+            _ if !is_allowed => {
+                Err("This skill is only for a task in which the user names it.".into())
+            }
             Some(tool) => Err(format!("This skill requires {tool}, which you do not have.")),
             None => Ok(skill),
         }
