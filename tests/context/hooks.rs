@@ -33,15 +33,17 @@ fn commands_deny_or_change_a_call_and_amend_its_result() {
 
 #[test]
 fn a_denial_after_a_call_withholds_its_result_at_any_exit_status() {
-    for status in [0, 2] {
+    for (before, status, told) in
+        [("", 0, "NOT-FOR-YOU"), ("", 2, "NOT-FOR-YOU"), ("echo checking;", 0, "JSON alone")]
+    {
         let project = project!();
         project.write("a.txt", "PRIVATE");
-        let hook = json!(format!(r#"echo '{{"deny": "NOT-FOR-YOU"}}'; exit {status}"#));
+        let hook = json!(format!(r#"{before} echo '{{"deny": "NOT-FOR-YOU"}}'; exit {status}"#));
         project.configure(&format!("[hooks.a]\nafter-tool = {hook}\non-tool-error = {hook}"));
 
         let (_, last) = work(&project, PROMPT, &[], [read("a.txt"), shell("cat a.txt; false")]);
 
-        assert_contains!(last.results()[0], "withheld", "NOT-FOR-YOU");
+        assert_contains!(last.results()[0], "withheld", told);
         assert_lacks!(last.body, "PRIVATE");
     }
 }

@@ -14,6 +14,7 @@ use crate::Host;
 
 const TIMEOUT: Duration = Duration::from_mins(1);
 const MAX_REMARK: usize = 4 << 10;
+const DENY: &str = r#""deny":"#;
 
 pub(super) struct Commands {
     pub(super) name: String,
@@ -37,7 +38,7 @@ fn covers(rule: &str, tool: &str) -> bool {
 
 /// Other output is a log, which may have braces too.
 fn holds_a_ruling(out: &str) -> bool {
-    out.contains(r#""deny":"#) || out.lines().any(|line| line.trim_start().starts_with('{'))
+    out.contains(DENY) || out.lines().any(|line| line.trim_start().starts_with('{'))
 }
 
 impl Commands {
@@ -74,6 +75,10 @@ impl Commands {
         let ruling = holds_a_ruling(out).then(|| serde_json::from_str::<Ruling>(out));
         match (done.status.success(), ruling) {
             (success, Some(Ok(ruling))) if success || ruling.deny.is_some() => Ok(ruling),
+            (_, Some(Err(error))) if out.contains(DENY) => {
+                let deny = Some(format!("a hook must print its JSON alone ({error})"));
+                Ok(Ruling { deny, ..Ruling::default() })
+            }
             (true, Some(Err(error))) => {
                 let out = clip(out, MAX_REMARK);
                 Err(fault(format!("it must print its JSON alone ({error}), and printed: {out}")))
