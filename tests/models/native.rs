@@ -136,3 +136,30 @@ fn credentials_in_a_url_are_kept_nowhere_and_a_resume_asks_for_them() {
     assert_lacks!(project.ganger(&["show"]).ok(), "hunter2");
     project.sh(r#"! grep -r hunter2 "$GANGER_HOME""#);
 }
+
+#[test]
+fn a_resume_with_another_provider_leaves_the_old_endpoint_behind() {
+    for layer in ["environment", "plan", "flags"] {
+        let project = project!();
+        let old = project.model(|_| http_error(402, "Pay."));
+        let new = Model::start(in_order([http_error(402, "Pay."), say("Done.")]));
+        let (old_url, new_url) = (old.url(), new.url());
+        project.configure(&format!("[providers.corp]\nbase-url = {new_url:?}"));
+        let mut plan = json!({"tasks": [{"id": "a", "prompt": "Hi."}]});
+        let mut flags = vec![];
+        match layer {
+            "plan" => (plan["base-url"], plan["output-limit"]) = (json!(old_url), json!(777)),
+            "flags" => flags = vec!["--base-url", &old_url, "--output-limit", "777"],
+            _ => {}
+        }
+        let plan = project.outside.write("plan.json", plan.to_string());
+        project.ganger(&[&["run", &plan, "--json"], &flags[..]].concat()).ended("paused");
+
+        project.ganger(&["resume", "--json", "--model", "openai-compatible/y"]).ended("paused");
+        project.ganger(&["resume", "--json", "--model", "corp/big"]).ended("paused");
+        project.ganger(&["resume", "--json"]).ended("unverified");
+
+        assert_eq!((old.requests().len(), new.requests().len()), (2, 2), "{layer}");
+        assert_ne!(new.last(Role::Worker).output_limit(), Some(777));
+    }
+}

@@ -20,6 +20,7 @@ type Appeal = dyn Fn() -> BoxFuture<'static, bool> + Send + Sync;
 struct Level {
     account: Mutex<Account>,
     parent: Option<Budget>,
+    is_share: bool,
     /// Shared with the parent, since any call under it may free what another waits for.
     settled: Arc<Notify>,
 }
@@ -34,7 +35,14 @@ impl Budget {
     ) -> Self {
         let account = Mutex::new(Account::new(max_tokens, max_cost, already_spent.into()));
         let settled = parent.as_ref().map(|parent| parent.0.settled.clone()).unwrap_or_default();
-        Self(Arc::new(Level { account, parent, settled }), None)
+        Self(Arc::new(Level { account, parent, is_share: false, settled }), None)
+    }
+
+    /// The part of a batch's budget that one job has been handed.
+    pub fn share(tokens: Option<u64>, cost: Option<f64>) -> Self {
+        let account = Mutex::new(Account::new(tokens, cost, Amount::default()));
+        let level = Level { account, parent: None, is_share: true, settled: Arc::default() };
+        Self(Arc::new(level), None)
     }
 
     /// The same budget. A call that it cannot pay for awaits `appeal`, and tries again on `true`.
@@ -60,7 +68,7 @@ impl Budget {
                 Decision::Wait => settled.await,
                 Decision::Exhausted(ceiling) => match &self.1 {
                     Some(appeal) if appeal().await => {}
-                    _ => return Err(exhausted(ceiling)),
+                    _ => return Err(self.exhausted(bid, ceiling)),
                 },
             }
         }
@@ -84,13 +92,23 @@ impl Budget {
     fn accounts(&self) -> impl Iterator<Item = &Mutex<Account>> {
         successors(Some(self), |budget| budget.0.parent.as_ref()).map(|budget| &budget.0.account)
     }
-}
 
-fn exhausted(ceiling: Ceiling) -> Fault {
-    let setting = match ceiling {
-        Ceiling::Tokens => "max-tokens",
-        Ceiling::Cost => "max-cost",
-    };
-    let message = format!("another model call could pass {setting}; raise --{setting} to go on");
-    Fault::new(FaultKind::Budget, message)
+    /// Names the ceiling that is in the way, and how it is raised.
+    fn exhausted(&self, bid: &Bid, ceiling: Ceiling) -> Fault {
+        let setting = match ceiling {
+            Ceiling::Tokens => "max-tokens",
+            Ceiling::Cost => "max-cost",
+        };
+        let is_own = self.0.account.lock().decide(bid) == Decision::Exhausted(ceiling);
+        let what = match &self.0.parent {
+            Some(_) if is_own => {
+                format!("this job's own {setting}; raise it in the job's line or in config.toml")
+            }
+            Some(batch) if batch.0.is_share => {
+                format!("this job's share of {setting}; lower --jobs or raise --{setting} to go on")
+            }
+            _ => format!("{setting}; raise --{setting} to go on"),
+        };
+        Fault::new(FaultKind::Budget, format!("another model call could pass {what}"))
+    }
 }

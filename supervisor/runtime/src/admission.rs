@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ganger_engine::graph;
 use ganger_engine::verdict::Author;
-use ganger_models::{Budget, hide_credentials, hides_credentials};
+use ganger_models::{Budget, hide_credentials, hides_credentials, provider_of};
 use ganger_protocol::event::{FORMAT, RunStart};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::{Names, Tier};
@@ -58,6 +58,13 @@ pub(crate) async fn resume(
     let journal = dir.claim()?;
     let mut history = History::read(dir)?;
     let mut begun = history.begun.take().ok_or_else(|| Error::NeverBegan(dir.id().into()))?;
+    if context.pool.is_some() {
+        // A job has the present settings, like the jobs beside it.
+        (begun.settings, begun.flags) = (context.settings.clone(), context.flags.clone());
+    }
+    if let Some(model) = &context.flags.model {
+        leave_provider(&mut begun, model);
+    }
     restore_credentials(&mut begun, &context);
     context.settings = kept_settings(begun.settings, context.settings);
     let flags = std::mem::replace(&mut context.flags, begun.flags);
@@ -77,6 +84,27 @@ pub(crate) async fn resume(
         Candidate::vet(runtime, begun.order, context, &mut history).await?.join(cue, &history)?;
     dir.set_standing(Standing::Kept)?;
     candidate.admit(dir, journal, history, observer)
+}
+
+/// Forgets what describes the run's provider, if `model` is another's. Otherwise the old endpoint
+/// would be sent the new key.
+fn leave_provider(begun: &mut Begun, model: &Names) {
+    let plan = match &mut begun.order {
+        Order::Run { plan, .. } => Some(&mut plan.settings),
+        _ => None,
+    };
+    let layers = [Some(&mut begun.flags), plan, Some(&mut begun.settings)];
+    let kept = layers.iter().flatten().find_map(|layer| layer.model.as_ref());
+    let provider = |names: &Names| names.0.first().map(|name| provider_of(name));
+    if kept.and_then(provider) == provider(model) {
+        return;
+    }
+    for layer in layers.into_iter().flatten() {
+        (layer.base_url, layer.wire) = (None, None);
+        (layer.context_window, layer.output_limit) = (None, None);
+    }
+    // So that the old model's `base-url` is not read afresh, now or at a later resume.
+    begun.settings.model = Some(model.clone());
 }
 
 /// The journal has none, so they come from the same URL in the present settings.

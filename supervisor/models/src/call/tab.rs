@@ -18,6 +18,9 @@ const TOKENS_PER_SECOND: f64 = 200.0;
 /// Prose and code take about four bytes a token, so an answer of more is past its limit.
 const MOST_BYTES_PER_TOKEN: u64 = 6;
 
+/// The least that a budget counts, in dollars.
+const LEAST_PRICE: f64 = 1e-12;
+
 /// Settles when dropped, by what its draft shows.
 pub(super) struct Tab {
     pub session: Session,
@@ -85,7 +88,7 @@ impl Tab {
         usage.estimated = prompt.is_none() || output.is_none();
         let model = &self.request.model;
         let bill = self.draft.bill.filter(|_| model.goes_by_bills() && !usage.estimated);
-        usage.cost = model.cost(&usage, self.opened).map(|listed| bill.unwrap_or(listed));
+        usage.cost = bill.or_else(|| model.cost(&usage, self.opened));
         usage
     }
 
@@ -127,7 +130,11 @@ fn bid(request: &Request, input: u64, at: SystemTime) -> Bid {
     };
     let fresh = cost(input, 0, 0);
     // The rate for output can depend on the size of the prompt.
-    let per_output = (cost(input, 0, 1_000_000) - fresh) / 1e6;
+    let mut per_output = (cost(input, 0, 1_000_000) - fresh) / 1e6;
+    if request.model.goes_by_bills() && !request.model.is_priced() {
+        // It will be billed, so it must not pass for free when the money is gone.
+        per_output = LEAST_PRICE;
+    }
     Bid {
         input: Amount::new(input, fresh.max(cost(0, input, 0))),
         per_output: Amount::new(1, per_output),

@@ -27,7 +27,7 @@ pub(crate) use signatures::Signatures;
 pub(crate) use vet::KnownTools;
 use vet::{Sent, Vetted};
 
-use crate::call::{BYTES_PER_TOKEN, Call, Request};
+use crate::call::{Call, Request};
 use crate::fault::{Fault, FaultKind};
 use crate::retry::Retries;
 use crate::turn::MAX_SHRINKS;
@@ -73,8 +73,7 @@ impl Session {
                 answered.unwrap_or_else(|fault| failure(wire, fault))
             }
             (Method::POST, "/messages/count_tokens") => {
-                let tokens = body.len() as u64 / BYTES_PER_TOKEN;
-                document(200, json!({"input_tokens": tokens}).to_string())
+                document(200, json!({"input_tokens": shape::count_tokens(&body)}).to_string())
             }
             (Method::GET, "/models") => {
                 let models = self.terms().models.iter();

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::Signatures;
 use super::vet::Vetted;
-use crate::call::{Request, StandIn, TOKENS_PER_IMAGE};
+use crate::call::{BYTES_PER_TOKEN, Request, StandIn, TOKENS_PER_IMAGE};
 use crate::wire::{self, Keep};
 use crate::{Model, Session};
 
@@ -51,6 +51,9 @@ impl Session {
             .expect("a JSON value can be written to memory");
         let asked = output.filter(|&asked| asked > 0).unwrap_or(u64::MAX);
         let most = asked.min(self.room_for_output(model, json.len()));
+        // The least budget for thinking would leave no room for an answer.
+        thinking
+            .take_if(|options| most <= LEAST_THINKING && options.get("budget_tokens").is_some());
         let thinking_tokens = thinking.as_mut().and_then(|options| limit_thinking(options, most));
         if let Some(options) = thinking {
             json.pop();
@@ -91,6 +94,15 @@ impl Vetted {
             _ => !THINKING_OPTIONS.contains(&name.as_str()),
         });
     }
+}
+
+/// An estimate for a request on the messages wire.
+pub(super) fn count_tokens(body: &[u8]) -> u64 {
+    let mut request: Value = serde_json::from_slice(body).unwrap_or_default();
+    if let Some(history) = request.get_mut("messages") {
+        Media::default().gather(history);
+    }
+    request.to_string().len() as u64 / BYTES_PER_TOKEN
 }
 
 /// Adds what `model` insists on, on the chat wire.

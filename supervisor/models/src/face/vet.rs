@@ -194,9 +194,8 @@ fn check_history(value: &mut Value) -> Result<(), String> {
 
 fn is_remote(field: &str, text: &str) -> bool {
     let is_address = field.ends_with("url") || field.ends_with("uri");
-    // Base64 has no colon.
-    let may_be_address =
-        matches!(field, "file_data" | "data") && text.starts_with("http") && text.contains(':');
+    let may_be_address = matches!(field, "file_data" | "data")
+        && (text.starts_with("http:") || text.starts_with("https:"));
     (is_address && !text.starts_with("data:")) || may_be_address
 }
 

@@ -48,6 +48,33 @@ async fn the_jobs_of_a_batch_keep_their_own_ceilings_and_the_batchs() {
 }
 
 #[tokio::test]
+async fn a_job_is_told_whose_ceiling_is_in_its_way() {
+    for (own, batch, named) in [
+        (Some(1), budget(None, None), "this job's own max-tokens"),
+        (None, Budget::share(Some(1), None), "this job's share of max-tokens"),
+        (None, budget(Some(1), None), "pass max-tokens; raise --max-tokens"),
+    ] {
+        let mut rig = Rig::new("chat", [say("Done.")]);
+        rig.terms.budget = Budget::new(own, None, Usage::default(), Some(batch));
+        assert_contains!(rig.turn().await.unwrap_err().message, named);
+    }
+}
+
+#[tokio::test]
+async fn openrouters_bills_stop_a_model_that_has_no_listed_price() {
+    let usage = json!({"prompt_tokens": 10, "completion_tokens": 1, "cost": 12.0});
+    let choice = json!({"delta": {"content": "Hi."}, "finish_reason": "stop"});
+    let answer = sse([json!({"choices": [choice], "usage": usage})]);
+    let mut rig = Rig::new("chat", [answer]).playing("openrouter/unlisted");
+    rig.terms.budget = budget(None, Some(20.0));
+    for _ in 0..2 {
+        rig.turn().await.unwrap();
+    }
+    assert_contains!(rig.turn().await.unwrap_err().message, "max-cost");
+    assert_eq!(rig.spent().cost, Some(24.0));
+}
+
+#[tokio::test]
 async fn what_was_spent_before_a_resume_still_counts() {
     let mut rig = Rig::new("chat", [say("Done.")]);
     let spent = Usage { input: 99_900, ..Usage::default() };

@@ -2,7 +2,7 @@
 
 use ganger_testkit::*;
 
-use crate::agent::post;
+use crate::agent::{exchange, post};
 use crate::rig::{Rig, WIRES, budget};
 
 #[tokio::test]
@@ -104,4 +104,25 @@ async fn thinking_options_are_dropped_only_for_a_fallback_that_refuses_them() {
         }
         assert_contains!(first.notices(), "without the agent's thinking options");
     }
+}
+
+#[tokio::test]
+async fn an_output_limit_with_no_room_for_thinking_turns_it_off() {
+    for (limit, thinks) in [(1024, false), (1025, true)] {
+        let rig = Rig::scripted(json!({"output-limit": limit}), |_| say("Hi."));
+        let thinking = json!({"thinking": {"type": "enabled", "budget_tokens": 4000}});
+        post(&rig.session(), "messages", thinking).await;
+        assert_eq!(rig.last().body.get("thinking").is_some(), thinks);
+    }
+}
+
+#[tokio::test]
+async fn an_image_is_not_counted_by_its_bytes() {
+    let session = Rig::new("messages", [say("Hi.")]).session();
+    let image = json!({"type": "image", "source": {"data": "A".repeat(400_000)}});
+    let body = json!({"messages": [{"role": "user", "content": [image]}]});
+    let (_, answer) =
+        exchange(&session, session.token(), "POST /v1/messages/count_tokens", &body).await;
+    let tokens = answer.parse::<Value>().unwrap()["input_tokens"].as_u64().unwrap();
+    assert!((1000..6000).contains(&tokens), "{tokens}");
 }

@@ -47,6 +47,7 @@ async fn what_would_get_round_the_wall_or_the_budget_is_refused() {
             "provider runs",
         ),
         ("responses", json!({"input": said(json!({"file_url": url}))}), "URL"),
+        ("responses", json!({"input": said(json!({"file_data": url}))}), "URL"),
         ("responses", json!({"input": said(json!({"file_id": "file-1"}))}), "kept by the provider"),
         ("responses", json!({"previous_response_id": "resp_1"}), "kept by the provider"),
         (
@@ -82,6 +83,7 @@ async fn inline_images_and_urls_that_are_only_data_pass() {
     let rig = Rig::scripted(json!({}), |_| say("Hi."));
     let content = json!([
         {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "document", "source": {"type": "text", "data": "httpx notes: none"}},
         {"type": "tool_use", "input": {"url": rig.server.url()}},
     ]);
     let messages = json!([{"role": "user", "content": content}]);
