@@ -36,10 +36,14 @@ impl<'a> Server<'a> {
 
     /// A node with a state folder of its own, once it is ready.
     pub(super) fn node(&self, flags: &[&str]) -> Run {
+        self.node_in(&fastrand::u64(..).to_string(), flags)
+    }
+
+    pub(super) fn node_in(&self, state: &str, flags: &[&str]) -> Run {
         let (project, url) = (self.project, self.url());
         let mut node =
             project.command(&[&["node", "--queue", &url, "--lease", "8s"], flags].concat());
-        node.env("GANGER_HOME", project.state.path(&fastrand::u64(..).to_string()));
+        node.env("GANGER_HOME", project.state.path(state));
         let node = project.spawn(&mut node);
         node.wait_until("the node to be ready", || node.stderr().contains("waiting for jobs"));
         node

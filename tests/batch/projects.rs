@@ -49,7 +49,7 @@ fn a_cached_clone_follows_its_repository_and_a_missing_one_fails_only_its_job() 
     let project = project!();
     let job = |id, repo| json!({"id": id, "run": "git log -1 --format=%s", "repo": repo});
     start(&project, [job("first", "../project")], &[]).ok();
-    project.sh("git commit -q --allow-empty -m Newer");
+    project.sh("git switch -qc other && git commit -q --allow-empty -m Newer");
 
     let ends =
         results(&start(&project, [job("lost", "nowhere"), job("again", "../project")], &[]), 1);

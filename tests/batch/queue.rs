@@ -130,6 +130,29 @@ fn the_budget_holds_across_nodes_even_when_one_dies() {
 
 #[test]
 #[ignore = "needs nats-server"]
+fn what_a_node_spent_before_it_was_restarted_counts_once() {
+    // Under a budget, the share of 50,000 stands for the first turn.
+    for (flags, input) in [(&[][..], 800), (&["--max-tokens", "200000"], 50_100)] {
+        let project = project!();
+        let server = Server::start(&project, "");
+        project.agent([shell(&project.sleeper()).usage(700, 7), say("Done.").usage(100, 1)]);
+        let node = server.node_in("node", &[]);
+        let batch =
+            server.submit([json!({"id": "a", "prompt": "Work.", "max-tokens": 50_000})], flags);
+        batch.wait_until("the command", || project.sleeping() == 1);
+
+        node.kill();
+        server.node_in("node", &[]);
+
+        assert_eq!(results(&batch, 0)["a"].0["usage"]["input"], input);
+        if flags.is_empty() {
+            assert_contains!(batch.stderr(), "800 tokens in");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs nats-server"]
 fn a_node_with_a_bad_key_stops_the_batch() {
     let project = project!();
     let server = Server::start(&project, "");

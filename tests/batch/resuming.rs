@@ -68,6 +68,47 @@ fn a_run_that_succeeded_before_its_result_was_recorded_is_not_run_again() {
 }
 
 #[test]
+fn a_resumed_job_loses_the_flags_that_were_taken_away() {
+    let project = project!();
+    let old = project.model(|_| shell("true"));
+    let jobs = [json!({"id": "a", "prompt": "Work."})];
+    let first = start(&project, jobs.clone(), &["--base-url", &old.url(), "--max-turns", "1"]);
+    let run = results(&first, 3)["a"].text("run").to_owned();
+    project.model(in_order([shell("echo 1"), shell("echo 2"), say("Done.")]));
+
+    results(&start(&project, jobs, &[]), 0)["a"].has(json!({"run": run}));
+
+    assert_eq!(old.requests().len(), 1);
+}
+
+#[test]
+fn a_command_whose_check_has_changed_starts_afresh() {
+    let project = project!();
+    let board = Board::new(&project);
+    let command = format!("{}; {}; echo > made", board.posting("ran"), board.awaiting("go"));
+    let jobs = [json!({"id": "a", "run": command})];
+    let first = start(&project, jobs.clone(), &["--check", "false"]);
+    first.wait_until("the job", || board.count("ran") == 1);
+    results(first.signal(Signal::SIGINT), 130);
+    board.post("go");
+
+    let ends = results(&start(&project, jobs, &["--check", "test -f made"]), 0);
+
+    ends["a"].has(json!({"verdict": "verified"}));
+}
+
+#[test]
+fn what_a_job_spent_counts_once_after_it_is_renamed() {
+    let project = project!();
+    project.agent([say("Hello.").usage(50_000, 10)]);
+    let call = |id, tokens| {
+        start(&project, [json!({"id": id, "prompt": "Hi."})], &["--max-tokens", tokens]).status()
+    };
+
+    assert_eq!([call("a", "50000"), call("b", "50000"), call("c", "100000")], [0, 3, 0]);
+}
+
+#[test]
 fn a_bad_key_stops_the_batch_and_costs_no_job_its_turn() {
     let project = project!();
     let refusing = project.model(|_| http_error(401, "bad key"));
@@ -122,6 +163,7 @@ fn a_jobs_own_ceiling_stops_only_that_job() {
     let ends = results(&start(&project, jobs, &["--jobs", "1"]), 3);
 
     ends["1"].has(json!({"verdict": "paused", "reason": "budget"}));
+    assert_contains!(ends["1"].text("message"), "this job's own max-tokens");
     ends["2"].has(json!({"ok": true}));
 }
 

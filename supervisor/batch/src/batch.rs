@@ -1,6 +1,6 @@
 //! A batch that has been checked: the jobs that remain, and the record of those that have ended.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -72,17 +72,13 @@ impl Batch {
         let out = request.out.map_or_else(|| own_file(&folder), Path::to_owned);
         let (log, past) = Log::open(&out)?;
         let bookmarks = Bookmarks::of(state, log.path.as_os_str().as_encoded_bytes());
-        let unfinished = unfinished_runs(&bookmarks, &machine.runtime);
-        let usage = unfinished.values().copied().sum();
+        let mut spent = log.spent.clone();
+        spent.extend(unfinished_runs(&bookmarks, &machine.runtime));
+        let usage = spent.into_values().sum();
         let mut tally = Tally { jobs: pending.len(), usage, ..Tally::default() };
         for (id, past) in past {
-            let Entry::Occupied(job) = pending.entry(id) else { continue };
-            tally.usage += past.earlier_usage;
-            if past.run.as_ref().is_none_or(|run| !unfinished.contains_key(run)) {
-                tally.usage += past.usage;
-            }
-            if past.is_final && (past.ok || !request.retry_failed) {
-                job.remove();
+            let has_ended = past.is_final && (past.ok || !request.retry_failed);
+            if has_ended && pending.remove(&id).is_some() {
                 tally.skip(&past);
             }
         }

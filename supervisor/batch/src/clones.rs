@@ -131,7 +131,10 @@ impl Cache<'_> {
             let verify = ["rev-parse", "--verify", "--end-of-options"];
             output(self.git(BARE).args(verify).arg(format!("{name}^{{commit}}"))).await
         };
-        if let Ok(commit) = find(reference).await {
+        // The copy's own `HEAD` stays on the branch that it had when it was cloned.
+        if reference != "HEAD"
+            && let Ok(commit) = find(reference).await
+        {
             return Ok(commit);
         }
         // Such as a pull request's head, which is neither a branch nor a tag.

@@ -139,6 +139,15 @@ impl Job {
         Self { meta: None, ..self.clone() }
     }
 
+    /// A command's run cannot change its `check`, so with another one it is another job.
+    pub(crate) fn with_check(&self, check: Option<String>) -> Self {
+        let mut job = self.clone();
+        if job.is_command() {
+            job.settings.check = check;
+        }
+        job
+    }
+
     /// Its own settings, and those of each of its tasks.
     pub(crate) fn layers(&mut self) -> impl Iterator<Item = &mut Settings> {
         let tasks = match &mut self.assignment {

@@ -17,19 +17,16 @@ pub(crate) struct Log {
     file: File,
     /// Canonical.
     pub(crate) path: PathBuf,
+    /// What the lines of earlier calls say was spent, by run. A line without one is by its number.
+    pub(crate) spent: HashMap<String, Usage>,
 }
 
-/// What is remembered of a job's earlier lines.
+/// What is remembered of a job's last line.
 pub(crate) struct Past {
     pub(crate) verdict: Verdict,
     pub(crate) reason: Reason,
     pub(crate) ok: bool,
     pub(crate) is_final: bool,
-    pub(crate) run: Option<String>,
-    /// By that run.
-    pub(crate) usage: Usage,
-    /// By the runs before it.
-    pub(crate) earlier_usage: Usage,
 }
 
 impl Log {
@@ -37,8 +34,14 @@ impl Log {
     pub(crate) fn open(path: &Path) -> Result<(Self, HashMap<String, Past>), Error> {
         let open = || {
             let file = claim(path)?;
-            let past = read_and_mend(&file)?;
-            Ok((Self { file, path: path.canonicalize()? }, past))
+            let (mut past, mut spent) = (HashMap::new(), HashMap::new());
+            read_and_mend(&file, |number, end| {
+                let JobEnd { id, run, verdict, reason, ok, is_final, usage, .. } = end;
+                past.insert(id.to_string(), Past { verdict, reason, ok, is_final });
+                // A resumed run's line counts all that the run has spent.
+                spent.insert(run.unwrap_or_else(|| format!("line {number}")), usage);
+            })?;
+            Ok((Self { file, path: path.canonicalize()?, spent }, past))
         };
         open().map_err(at(path))
     }
@@ -64,9 +67,8 @@ fn claim(path: &Path) -> io::Result<File> {
 }
 
 /// A line that was cut short is passed over. If it is the last, it is also taken away.
-fn read_and_mend(mut file: &File) -> io::Result<HashMap<String, Past>> {
+fn read_and_mend(mut file: &File, mut remember: impl FnMut(usize, JobEnd)) -> io::Result<()> {
     let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-    let mut past = HashMap::new();
     for number in 1.. {
         line.clear();
         if reader.read_until(b'\n', &mut line)? == 0 {
@@ -75,7 +77,7 @@ fn read_and_mend(mut file: &File) -> io::Result<HashMap<String, Past>> {
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         match (serde_json::from_slice(text), line.ends_with(b"\n")) {
             (Ok(end), ended) => {
-                remember(&mut past, end);
+                remember(number, end);
                 if !ended {
                     file.write_all(b"\n")?;
                     break;
@@ -90,20 +92,10 @@ fn read_and_mend(mut file: &File) -> io::Result<HashMap<String, Past>> {
             (Err(_), false) => file.set_len(file.metadata()?.len() - line.len() as u64)?,
         }
     }
-    Ok(past)
+    Ok(())
 }
 
 /// After a loss of power, a file may end in zeros.
 fn is_torn(text: &[u8]) -> bool {
     text.iter().zip(OPENING).all(|(found, usual)| found == usual || *found == 0)
-}
-
-fn remember(past: &mut HashMap<String, Past>, end: JobEnd) {
-    let JobEnd { id, run, verdict, reason, ok, is_final, usage, .. } = end;
-    let earlier_usage = past.get(&id.to_string()).map_or_else(Usage::default, |before| {
-        // A resumed run's line counts all that the run has spent.
-        let replaced = (before.run != run).then_some(before.usage);
-        replaced.into_iter().chain([before.earlier_usage]).sum()
-    });
-    past.insert(id.to_string(), Past { verdict, reason, ok, is_final, run, usage, earlier_usage });
 }

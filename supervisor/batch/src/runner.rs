@@ -147,8 +147,10 @@ impl Runner {
     ) -> Result<(Report, Hold), String> {
         let project = cancel.run_until_cancelled(self.project(job)).await.ok_or("cancelled")??;
         let (order, context) = self.machine.order(job, &project)?;
-        let require_verified = context.settings.overlaid(&context.flags).require_verified();
-        let (bookmark, notes) = (self.bookmarks.for_job(job, &project), Notes::default());
+        let settings = context.settings.overlaid(&context.flags);
+        let require_verified = settings.require_verified();
+        let bookmark = self.bookmarks.for_job(&job.with_check(settings.check), &project);
+        let notes = Notes::default();
         let context = Context { pool: Some(pool), ..context };
         let resumed = self.resume(&bookmark, &context, &notes).await;
         notes.forget_spending();
@@ -183,10 +185,7 @@ impl Runner {
     /// `None` if there is no run to go on with.
     async fn resume(&self, mark: &Bookmark, context: &Context, notes: &Notes) -> Option<Resumed> {
         let dir = mark.read::<Started>()?.find(&self.runtime)?;
-        // Its settings are the present ones, like those of the jobs beside it. A team stays a team.
-        let present = Settings { review: None, ..context.settings.clone() };
-        let context = Context { flags: present.overlaid(&context.flags), ..context.clone() };
-        match self.runtime.resume(&dir, context, notes.observer()).await {
+        match self.runtime.resume(&dir, context.clone(), notes.observer()).await {
             Ok(run) => Some(Resumed::Going(run.into())),
             Err(ganger_runtime::Error::Succeeded(_)) => {
                 let outcome = notes.replay(&dir)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ganger_models::Catalog;
+use ganger_models::{Catalog, provider_of};
 use ganger_protocol::settings::{Key, Risk, Settings};
 use ganger_protocol::value::{Names, SettingValue};
 use ganger_runtime::Context;
@@ -52,7 +52,7 @@ impl Offer {
             Ok(Context { project: project.into(), settings, flags: job.clone(), ..own.clone() })
         });
         let machine = Machine { projects, settings, flags: Settings::default(), ..machine };
-        Ok(Self { machine, provider: model.as_deref().map(provider), folders, urls })
+        Ok(Self { machine, provider: model.as_deref().map(provider_of), folders, urls })
     }
 
     /// Lowers the job's ceilings to the node's, and refuses whatever else goes beyond the offer.
@@ -87,7 +87,7 @@ impl Offer {
             (Risk::Ceiling, name, own, _) => own.is_some() || name == "max-time",
             (Risk::Endpoint, "base-url", ..) => false,
             (Risk::Endpoint, ..) => Names::read(asked).is_ok_and(|Names(models)| {
-                !models.is_empty() && models.iter().all(|it| Some(provider(it)) == self.provider)
+                !models.is_empty() && models.iter().all(|it| Some(provider_of(it)) == self.provider)
             }),
             (Risk::Widens, "output-schema", ..) => asked.is_object(),
             (Risk::Widens, _, Some(Value::Array(own)), Value::Array(asked)) => {
@@ -118,10 +118,6 @@ fn only(settings: &Settings, wanted: impl Fn(Risk) -> bool) -> Settings {
     let entries = settings.entries().filter(|(key, _)| wanted(key.risk));
     let entries = entries.map(|(key, value)| (key.name(), value));
     serde_json::from_value(entries.collect()).expect("settings read back as they are written")
-}
-
-fn provider(model: &str) -> String {
-    model.trim().split('/').next().unwrap_or_default().to_lowercase()
 }
 
 fn amount(value: &Value) -> Option<f64> {

@@ -51,7 +51,7 @@ impl Share {
     }
 
     pub(super) fn budget(self) -> Budget {
-        Budget::new(self.tokens, self.cost, Usage::default(), None)
+        Budget::share(self.tokens, self.cost)
     }
 }
 

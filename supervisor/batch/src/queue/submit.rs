@@ -236,7 +236,14 @@ impl<W: Watcher> Submitter<'_, W> {
 
     fn record(&mut self, job: &Job, ticket: &Ticket, mut report: Report) -> Result<(), Error> {
         (report.end.id, report.end.meta) = (job.id.clone(), job.meta.clone());
-        report.end.usage += ticket.wasted;
+        // If the node resumed a run, its earlier sittings must count once: by an earlier line, as
+        // `wasted`, or else now.
+        let on_record = report.end.run.as_ref().and_then(|run| self.batch.log.spent.get(run));
+        if on_record.is_none() && ticket.wasted == Usage::default() {
+            report.spent = report.end.usage;
+        }
+        report.end.usage =
+            on_record.copied().into_iter().chain([ticket.wasted, report.spent]).sum();
         self.budget = self.budget.less(report.spent);
         self.batch.record(report, &mut self.watcher)?;
         // The server is about to forget it.
