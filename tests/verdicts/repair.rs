@@ -105,3 +105,98 @@ fn a_repair_may_not_change_what_that_task_protects_or_calls_a_test() {
         project.run_plan(plan, &["--no-review"]).ended("failed").has(json!({"applied": false}));
     }
 }
+
+#[test]
+fn a_command_that_passed_within_other_walls_is_run_again() {
+    let project = project!();
+    project.set_env("STRICT", "yes");
+    let mut tasks = undone(r#"test -z "$STRICT" || cmp -s door frame"#);
+    tasks[0]["env"] = "STRICT".into();
+    let plan = json!({"check": tasks[0]["check"], "tasks": tasks});
+
+    project.run_plan(plan, &[]).ended("failed").has(json!({"reason": "check_failed"}));
+}
+
+#[test]
+fn a_repair_is_held_to_the_guards_of_every_task_with_that_command() {
+    for guard in ["protect", "tests"] {
+        let project = project!();
+        project.commit(&[("ruler", "cmp -s door frame")]);
+        repairing(&project, "echo true > ruler");
+        let mut tasks = undone("sh ruler");
+        tasks[0][guard] = "ruler".into();
+        let plan = json!({"check": tasks[0]["check"], "protect": ["r*", "!ruler"], "tasks": tasks});
+
+        let run = project.run_plan(plan, &["--no-review"]);
+
+        run.ended("failed");
+        run.task("repair").has(json!({"reason": "protected_path"}));
+    }
+}
+
+#[test]
+fn a_resume_drops_a_repair_that_failed() {
+    let project = project!();
+    repairing(&project, "echo 70 > door");
+    project.run_plan(ill_fitting(), &[]).ended("failed");
+
+    let resumed = project.ganger(&["resume", "--json", "--check", "test -s door"]);
+
+    resumed.ended("verified");
+    assert_eq!((resumed.events("attempt_start").len(), &*project.read("door")), (0, "80\n"));
+}
+
+#[test]
+fn a_repair_that_was_paused_goes_on() {
+    let project = project!();
+    project.model(in_order([
+        shell("touch begun"),
+        shell("mv begun done; cp frame door"),
+        say("Done."),
+    ]));
+    project.run_plan(ill_fitting(), &["--max-turns", "1"]).ended("paused");
+
+    let resumed = project.ganger(&["resume", "--json", "--max-turns", "9"]);
+
+    resumed.ended("verified").has(json!({"changed": ["done", "door", "frame"]}));
+}
+
+#[test]
+fn a_repair_has_no_part_in_the_runs_writes_schema_or_answer() {
+    for writes in [json!([]), json!(["frame"])] {
+        let project = project!();
+        repairing(&project, "cp frame door");
+        let task = json!({"id": "frame", "run": "echo 90 | tee frame", "writes": "frame"});
+        let mut plan = ill_fitting();
+        (plan["tasks"], plan["writes"]) = (json!([task]), writes);
+        plan["output-schema"] = json!({"type": "integer"});
+
+        project.run_plan(plan, &[]).ended("verified").has(json!({"text": "90"}));
+    }
+}
+
+#[test]
+fn a_run_that_only_reads_has_no_repair() {
+    let project = project!();
+    let model = repairing(&project, "touch door frame");
+
+    project.run_plan(ill_fitting(), &["--writes", ""]).ended("failed");
+
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+fn a_check_that_fails_only_with_the_users_edits_says_so_and_is_not_repaired() {
+    let project = project!();
+    project.commit(&[("list", "a\nb\nc\nd\ne\n")]);
+    let (model, board) = (project.agent([]), Board::new(&project));
+    let task = format!("sed -i s/a/A/ list; {}", board.meeting("edited", 2));
+    let plan = json!({"check": "! grep E list", "tasks": [{"id": "a", "run": task}]});
+    let run = project.start_plan(plan, &[]);
+    run.wait_until("the edit", || board.count("edited") == 1 && project.has_snapshot());
+    project.sh("sed -i s/e/E/ list");
+    board.post("edited");
+
+    assert_contains!(run.ended("failed").text("message"), "edits made during the run");
+    assert!(model.requests().is_empty());
+}

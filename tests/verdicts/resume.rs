@@ -192,3 +192,17 @@ fn a_run_that_succeeded_is_not_run_or_landed_twice() {
 
     assert_eq!(project.read("tally"), "I\n");
 }
+
+#[test]
+fn what_was_accepted_before_a_read_only_resume_is_not_called_left_behind() {
+    let project = project!();
+    let board = Board::new(&project);
+    let second = format!("touch b; {}", board.checking("go"));
+    let plan = json!([{"id": "a", "run": "touch a"}, {"id": "b", "run": second}]);
+    project.run_plan(plan, &[]).ended("failed");
+    board.post("go");
+
+    let end = resume(&project, &["--writes", ""]).ended("unverified");
+
+    end.has(json!({"changed": ["a"], "leftBehind": ["b"]}));
+}

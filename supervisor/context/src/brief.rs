@@ -8,6 +8,7 @@ use ganger_protocol::plan::{Task, TaskId, Work};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::Schema;
 use ganger_protocol::verdict::{Judgement, Reason};
+use ganger_protocol::wording::some_of;
 
 use crate::trail::Trail;
 
@@ -170,6 +171,14 @@ pub fn weakened_tests(tests: &[String], failure: &str) -> String {
         "The agent changed {}. With those as they were, {failure}\n\nApprove only if the task \
          called for that change.",
         clip(tests.join(", "), 2000)
+    )
+}
+
+/// A finding for the reviewer, and a notice for the user.
+pub fn not_redone(paths: &[String]) -> String {
+    format!(
+        "a conflict cost the agent its change to {}, and it has since changed only other files",
+        some_of(paths)
     )
 }
 

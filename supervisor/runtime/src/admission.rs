@@ -161,7 +161,13 @@ impl<'a> Candidate<'a> {
         let tasks = order.tasks(&resolver.settings);
         graph::validate(&tasks, &HashMap::new())?;
         let mut board = Board::default();
-        let given = Admitted { tasks, author: Author::User, check: None, replaces: Vec::new() };
+        let given = Admitted {
+            tasks,
+            author: Author::User,
+            check: None,
+            replaces: Vec::new(),
+            is_repair: false,
+        };
         for admitted in [given].iter().chain(&history.admitted) {
             board.admit(admitted, &resolver)?;
         }

@@ -34,8 +34,9 @@ pub(crate) struct Card {
     /// Who wrote its check.
     pub(crate) author: Author,
     pub(crate) result: Option<TaskResult>,
-    /// A later plan has taken its place.
-    replaced: bool,
+    /// It counts no more: a later plan has taken its place, or a resume has dropped it.
+    pub(crate) replaced: bool,
+    is_repair: bool,
     past: TaskHistory,
 }
 
@@ -54,8 +55,10 @@ impl Card {
 
 impl Board {
     pub(crate) fn admit(&mut self, admitted: &Admitted, resolver: &Resolver) -> Result<(), Error> {
+        let is_repair = admitted.is_repair;
         let resolve = |task| {
-            resolver.task(task).map_err(|cause| match admitted.tasks.len() {
+            let spec = if is_repair { resolver.repair(task) } else { resolver.task(task) };
+            spec.map_err(|cause| match admitted.tasks.len() {
                 1 => cause,
                 _ => Error::Task { task: task.id.clone(), cause: cause.into() },
             })
@@ -63,7 +66,7 @@ impl Board {
         for spec in admitted.tasks.iter().map(resolve).collect::<Result<Vec<_>, _>>()? {
             self.index.insert(spec.task.id.clone(), self.cards.len());
             let (spec, author, past) = (Arc::new(spec), admitted.author, TaskHistory::default());
-            self.cards.push(Card { spec, author, result: None, replaced: false, past });
+            self.cards.push(Card { spec, author, result: None, replaced: false, is_repair, past });
         }
         for id in &admitted.replaces {
             self.cards[self.index[id]].replaced = true;
@@ -75,13 +78,17 @@ impl Board {
         Ok(())
     }
 
-    /// Takes over what earlier sittings achieved. Whatever was not accepted is to do again.
+    /// Takes over what earlier sittings achieved. Whatever was not accepted is to do again,
+    /// except a repair that failed: the final checks say whether one is still called for.
     pub(crate) fn recall(&mut self, history: &mut History) {
         for (id, accepted) in history.accepted.drain(..) {
             self.end(&id, TaskResult::Accepted(accepted.into()));
         }
         for (id, past) in history.unfinished.drain() {
             self.cards[self.index[&id]].past = past;
+        }
+        for card in self.cards.iter_mut().filter(|card| card.is_repair) {
+            card.replaced |= history.failed.contains(card.id());
         }
     }
 
@@ -121,6 +128,11 @@ impl Board {
         self.cards.iter().filter(|card| !card.replaced)
     }
 
+    /// The tasks that count, but for repairs.
+    pub(crate) fn planned(&self) -> impl Iterator<Item = &Card> {
+        self.current().filter(|card| !card.is_repair)
+    }
+
     /// The tasks that count and have ended, in that order.
     pub(crate) fn finished(&self) -> impl DoubleEndedIterator<Item = (&Card, &TaskResult)> {
         let cards = self.ended.iter().map(|&card| &self.cards[card]).filter(|card| !card.replaced);
@@ -149,7 +161,7 @@ impl Board {
     /// The run's final answer: that of each task which no other builds on.
     pub(crate) fn answer(&self) -> String {
         let needed: HashSet<_> = self.current().flat_map(|card| &card.spec.task.needs).collect();
-        let last = self.current().filter(|card| !needed.contains(card.id()));
+        let last = self.planned().filter(|card| !needed.contains(card.id()));
         let answers: Vec<_> = last
             .filter_map(|card| Some((card.id(), card.result.as_ref()?.end().text.trim_end())))
             .filter(|(_, text)| !text.is_empty())

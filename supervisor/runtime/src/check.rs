@@ -44,15 +44,16 @@ impl Site {
         self.workspace.discard(view);
         Ok(match trial? {
             Trial::Passed => {
-                self.passed.lock().insert(key);
+                self.passed.lock().entry(key).or_default().push(errand.walls.clone());
                 Trial::Passed
             }
             Trial::Failed(why) => Trial::Failed(format!("the check {why}")),
         })
     }
 
-    pub(crate) fn has_passed(&self, command: &str, base: &Base) -> bool {
-        self.passed.lock().contains(&(command.to_owned(), base.tree))
+    pub(crate) fn has_passed(&self, command: &str, walls: &Walls, base: &Base) -> bool {
+        let key = (command.to_owned(), base.tree);
+        self.passed.lock().get(&key).is_some_and(|within| within.contains(walls))
     }
 
     pub(crate) async fn run_errand(

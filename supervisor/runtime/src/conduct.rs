@@ -196,7 +196,7 @@ impl Conductor {
         let (Plan { tasks, settings }, author) = self.agree_on_plan().await?;
         let unaccepted = self.board.current().filter(|card| card.accepted().is_none());
         let replaces = unaccepted.map(|card| card.id().clone()).collect();
-        self.admit(Admitted { tasks, author, check: settings.check, replaces })
+        self.admit(Admitted { tasks, author, check: settings.check, replaces, is_repair: false })
     }
 
     /// Whether there is a new plan. Without one, the failure that called for it stands.
@@ -214,7 +214,8 @@ impl Conductor {
     /// Adds a task that mends a failed final check, if there is a model for it.
     fn repair(&mut self, Repair { task, author }: Repair) -> bool {
         let check = self.board.planners_check.clone();
-        let admitted = Admitted { tasks: vec![task], author, check, replaces: Vec::new() };
+        let admitted =
+            Admitted { tasks: vec![task], author, check, replaces: Vec::new(), is_repair: true };
         self.site.resolver.model_name().is_some() && self.admit(admitted).is_ok()
     }
 
@@ -227,9 +228,10 @@ impl Conductor {
 
     /// After a resume, the events say again how the run stands.
     fn announce_board(&self) {
+        let replaced = self.board.all().iter().filter(|card| card.replaced);
         self.announce_plan(
             self.board.current().map(|card| card.spec.task.clone()).collect(),
-            Vec::new(),
+            replaced.map(|card| card.id().clone()).collect(),
         );
         self.board.finished().for_each(|(card, result)| self.announce_end(card.id(), result));
     }

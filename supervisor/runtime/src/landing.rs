@@ -168,7 +168,7 @@ async fn caveat(site: &Site, board: &Board, end: &RunEnd) -> Result<String, Setb
 
 /// What read-only tasks wrote all the same.
 async fn written_by_readers(site: &Site, board: &Board) -> Result<Vec<String>, Setback> {
-    let readers = board.accepted().filter(|(card, _)| card.spec.read_only());
+    let readers = board.accepted().filter(|(_, accepted)| accepted.read_only);
     let mut written = Vec::new();
     for changes in readers.map(|(_, accepted)| accepted.changes).collect::<Vec<_>>() {
         let summary = site.files(move |workspace| workspace.describe(&changes)).await?;

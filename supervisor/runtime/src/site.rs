@@ -1,6 +1,6 @@
 //! What all parts of one run share.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -43,8 +43,8 @@ pub(crate) struct Site {
     pub(crate) trunk: tokio::sync::Mutex<Base>,
     /// Held by a task that is mending a conflict, so that two do not undo each other's mending.
     pub(crate) mending: tokio::sync::Mutex<()>,
-    /// The checks that have passed, each with the tree that it passed on.
-    pub(crate) passed: Mutex<HashSet<(String, Tree)>>,
+    /// The checks that have passed, by command and tree, and the walls within which they did.
+    pub(crate) passed: Mutex<HashMap<(String, Tree), Vec<Walls>>>,
 }
 
 impl Site {

@@ -30,7 +30,8 @@ impl Suspect<'_> {
     fn was_tried(&self, checks: &[Check<'_>], base: &Base) -> bool {
         let Card { spec, author, .. } = self.card;
         let own = spec.settings.check.as_deref().filter(|_| *author == Author::User);
-        self.accepted.changes.tree() == base.tree && checks.iter().all(|it| Some(it.command) == own)
+        let is_own = |it: &Check| Some(it.command) == own && *it.errand.walls == spec.walls;
+        self.accepted.changes.tree() == base.tree && checks.iter().all(is_own)
     }
 }
 
@@ -97,7 +98,7 @@ async fn suspects<'a>(
     let mut suspects = Vec::new();
     for (position, (card, accepted)) in board.accepted().enumerate() {
         let by_agent = matches!(card.spec.task.work, Work::Prompt(_));
-        if by_agent && !checks.is_empty() && !card.spec.read_only() {
+        if by_agent && !checks.is_empty() && !accepted.read_only {
             let changes = accepted.changes;
             let summary = site.files(move |workspace| workspace.describe(&changes)).await?;
             let tests = TouchedTests::find(site, &card.spec, &mut guard, changes, &summary).await?;

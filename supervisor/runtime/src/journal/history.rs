@@ -1,6 +1,6 @@
 //! Replays a journal into the state from which its run goes on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use ganger_context::trail::Trail;
@@ -8,7 +8,7 @@ use ganger_models::Entry;
 use ganger_protocol::event::{Event, Kind, Origin, RunEnd, RunStart};
 use ganger_protocol::plan::TaskId;
 use ganger_protocol::usage::Usage;
-use ganger_protocol::verdict::{Judgement, StopReason};
+use ganger_protocol::verdict::{Judgement, StopReason, Verdict};
 use ganger_store::{Line, RunDir, StoreError};
 use ganger_workspace::ChangeSet;
 use jiff::Timestamp;
@@ -27,6 +27,8 @@ pub(crate) struct History {
     pub(crate) accepted: Vec<(TaskId, Accepted)>,
     /// Tasks that have started and have not been accepted.
     pub(crate) unfinished: HashMap<TaskId, TaskHistory>,
+    /// Tasks that have failed in any sitting.
+    pub(crate) failed: HashSet<TaskId>,
     /// Model calls that were in flight when the supervisor died.
     pub(crate) unsettled: BTreeMap<u64, (Origin, String, Usage)>,
     pub(crate) time_used: Duration,
@@ -100,6 +102,9 @@ impl History {
         match kind {
             Kind::RunStart(start) => (self.start, self.end) = (Some(start), None),
             Kind::RunEnd(end) => self.end = Some(end),
+            Kind::TaskEnd(end) if end.judgement.verdict == Verdict::Failed => {
+                self.failed.extend(origin.task);
+            }
             Kind::ModelCall { usage, .. } => self.position.ledger.add(origin.task.as_ref(), usage),
             kind => {
                 if let Some(lane) = self.lane_of(&origin) {

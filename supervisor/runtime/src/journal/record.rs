@@ -92,6 +92,8 @@ pub(crate) struct Admitted {
     /// The planner's final check from here on.
     pub(crate) check: Option<String>,
     pub(crate) replaces: Vec<TaskId>,
+    #[serde(default)]
+    pub(crate) is_repair: bool,
 }
 
 /// One line of attempts at a task. Only a race has more than one.
@@ -113,6 +115,9 @@ pub(crate) struct Opened {
     /// Paths at which a conflict has cost it its change, since no marker fits there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) to_redo: Vec<String>,
+    /// Its work as the last conflict left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) handed_back: Option<ChangeSet>,
 }
 
 /// An attempt's processes are dead, and its changes are safe.
@@ -131,4 +136,7 @@ pub(crate) struct Accepted {
     pub(crate) trunk: Base,
     /// A reviewer saw the changes and approved.
     pub(crate) approved: bool,
+    /// Its changes were left behind, whatever `writes` a resume has given since.
+    #[serde(default)]
+    pub(crate) read_only: bool,
 }

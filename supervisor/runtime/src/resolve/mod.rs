@@ -122,7 +122,16 @@ impl Resolver {
     }
 
     pub(crate) fn task(&self, task: &Task) -> Result<TaskSpec, Error> {
-        let mut settings = self.settings.overlaid(&task.settings);
+        self.spec(task, self.settings.overlaid(&task.settings))
+    }
+
+    /// What the run asks of its tasks' changes and answers, it does not ask of a repair.
+    pub(crate) fn repair(&self, task: &Task) -> Result<TaskSpec, Error> {
+        let settings = self.settings.overlaid(&task.settings);
+        self.spec(task, Settings { writes: None, output_schema: None, ..settings })
+    }
+
+    fn spec(&self, task: &Task, mut settings: Settings) -> Result<TaskSpec, Error> {
         // The run's `check` is for the final tree.
         settings.check.clone_from(&task.settings.check);
         if let Work::Run(_) = task.work {

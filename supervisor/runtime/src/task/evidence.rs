@@ -93,6 +93,12 @@ impl Lane<'_> {
             true => site.files(move |workspace| workspace.unresolved(&changes)).await?,
             false => Vec::new(),
         };
+        // It may have made the change under another name, which only a check or a reviewer can tell.
+        let moved_on = finished && !not_redone.is_empty() && self.has_worked_on(changes).await?;
+        if moved_on {
+            let text = brief::not_redone(&not_redone);
+            site.recorder.emit(&done.origin, Kind::Notice { text });
+        }
         Ok(Evidence {
             end: done.ending.end.clone(),
             interruption: done.ending.interruption.clone(),
@@ -103,7 +109,7 @@ impl Lane<'_> {
                 .cloned()
                 .collect(),
             unkept_promise: spec.settings.writes.clone().filter(|_| !promise_kept),
-            unmended: [marked, not_redone].concat(),
+            unmended: if moved_on { marked } else { [marked, not_redone.clone()].concat() },
             touched_tests: Vec::new(),
             misfit: None,
             check_by: spec.settings.check.as_ref().map(|_| task.author),
@@ -139,6 +145,8 @@ impl Lane<'_> {
         if let Some(Trial::Failed(why)) = &evidence.check_with_old_tests {
             findings.push(brief::weakened_tests(&evidence.touched_tests, why));
         }
+        let not_redone = self.not_redone(&done.summary);
+        findings.extend((!not_redone.is_empty()).then(|| brief::not_redone(&not_redone)));
         let answer = &done.ending.end.text;
         let exhibit = Exhibit {
             assignment: &self.inbox.amend(&task.brief),

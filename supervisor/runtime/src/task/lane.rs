@@ -36,6 +36,8 @@ pub(super) struct Lane<'a> {
     pub(super) inbox: Inbox,
     /// Paths at which a conflict has cost the agent its change.
     pub(super) to_redo: Vec<String>,
+    /// Its work as the last conflict left it.
+    pub(super) handed_back: Option<ChangeSet>,
     last: Option<Done>,
     pub(super) mending: Option<MutexGuard<'a, ()>>,
 }
@@ -67,6 +69,7 @@ impl<'a> Lane<'a> {
             trail: Trail::default(),
             inbox: race.site.steering.inbox(&race.task.spec.task.id),
             to_redo: Vec::new(),
+            handed_back: None,
             last: None,
             mending: None,
         }
@@ -147,7 +150,8 @@ impl<'a> Lane<'a> {
         if let Some(why) = halt.interruption() {
             return Err(Setback(why));
         }
-        if !task.spec.read_only() && !done.changes.is_empty() {
+        let read_only = task.spec.read_only();
+        if !read_only && !done.changes.is_empty() {
             match self.merge(&trunk, done.changes).await? {
                 Merge::Clean(tree) => *trunk = site.advance(&trunk, tree, &done.summary),
                 Merge::Conflict { paths, .. } => {
@@ -160,8 +164,13 @@ impl<'a> Lane<'a> {
         halt.stop_this_part();
         let approved = finding.approved;
         let end = self.task_end(done, finding);
-        let accepted =
-            Box::new(Accepted { end, changes: done.changes, trunk: trunk.clone(), approved });
+        let accepted = Box::new(Accepted {
+            end,
+            changes: done.changes,
+            trunk: trunk.clone(),
+            approved,
+            read_only,
+        });
         site.recorder
             .record(&Record::Accepted { task: self.id.task.clone(), accepted: accepted.clone() });
         Ok(Ok(accepted))

@@ -57,10 +57,10 @@ impl Lane<'_> {
                 let with_markers = self.race.site.files(move |it| it.unresolved(&marked)).await?;
                 paths.retain(|path| !with_markers.contains(path));
                 self.to_redo.extend(paths);
-                (base, carry) = (trunk, marked);
+                (base, carry, self.handed_back) = (trunk, marked, Some(marked));
             }
         }
-        if !self.to_redo.is_empty() {
+        if next == Next::Mend && !self.to_redo.is_empty() {
             judgement.message += &format!(
                 ". No marker fits in {}, so your change there is gone: make it again",
                 some_of(&self.to_redo)
@@ -75,7 +75,7 @@ impl Lane<'_> {
         let same_worker = self.workers.iter().position(|worker| worker.name == opened.worker);
         self.workers.rotate_left(same_worker.unwrap_or(0));
         self.past_transcript = if same_worker.is_some() { transcript } else { Vec::new() };
-        (self.trail, self.to_redo) = (trail, opened.to_redo);
+        (self.trail, self.to_redo, self.handed_back) = (trail, opened.to_redo, opened.handed_back);
 
         // A review that never came is no fault of the work, and a conflict has to be found again
         // to be mended on the newer tree.
@@ -111,6 +111,12 @@ impl Lane<'_> {
             carry: carry.or(earlier),
             feedback,
         }))
+    }
+
+    /// Whether it has changed a file since a conflict handed its work back.
+    pub(super) async fn has_worked_on(&self, now: ChangeSet) -> Result<bool, Setback> {
+        let Some(then) = self.handed_back else { return Ok(false) };
+        self.race.site.files(move |it| Ok(it.diff_changes(&then)? != it.diff_changes(&now)?)).await
     }
 
     /// The changes that a conflict took from it, and that it has not made again.

@@ -58,6 +58,7 @@ impl Lane<'_> {
             view: view.id(),
             continues,
             to_redo: self.to_redo.clone(),
+            handed_back: self.handed_back,
         };
         self.note(&opened);
         let mut bench = Bench { start, view, opened };
