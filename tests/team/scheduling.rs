@@ -159,3 +159,19 @@ fn many_commands_that_conflict_all_get_their_turn() {
 
     assert_eq!(project.read("README.md").lines().count(), 7);
 }
+
+#[test]
+fn what_a_read_only_task_wrote_is_no_work_to_show_or_land() {
+    let project = project!();
+    let plan = json!([
+        {"id": "passed", "run": "touch note", "writes": []},
+        {"id": "failed", "run": "touch note; false", "writes": []},
+    ]);
+    project.run_plan(plan, &[]).ended("failed");
+
+    for task in ["passed", "failed"] {
+        assert_eq!(project.ganger(&["diff", "--task", task]).ok(), "");
+        assert_contains!(project.ganger(&["apply", "--task", task]).stderr(), "read-only");
+    }
+    assert!(!project.has("note"));
+}

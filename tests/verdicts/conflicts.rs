@@ -26,20 +26,40 @@ fn an_agent_that_conflicts_mends_the_markers_in_the_same_conversation() {
     }
 }
 
-#[test]
-fn markers_that_are_never_mended_fail_the_task_after_two_more_attempts() {
-    let project = project!();
-    let board = Board::new(&project);
+/// A plan for the worker `careless`, whose tasks conflict and never mend it.
+fn signatures(project: &Project) -> Value {
+    let board = Board::new(project);
     let first = format!("echo $$ $task >> README.md; {}", board.meeting("written", 2));
     let script =
         format!("grep -q '^<<<<<<<' README.md || {{ {first}; }}; {}", link_end("stop", ""));
     project.worker("careless", &script);
-    let plan = json!([{"id": "a", "prompt": "Sign as A."}, {"id": "b", "prompt": "Sign as B."}]);
+    json!({"tasks": [{"id": "a", "prompt": "Sign as A."}, {"id": "b", "prompt": "Sign as B."}]})
+}
 
-    let run = project.run_plan(plan, &["--worker", "careless"]);
+#[test]
+fn markers_that_are_never_mended_fail_the_task_after_two_more_attempts() {
+    let project = project!();
+
+    let run = project.run_plan(signatures(&project), &["--worker", "careless"]);
 
     run.ended("failed").has(json!({"reason": "conflict", "applied": false}));
     assert_eq!(run.attempts("a") + run.attempts("b"), 4);
+}
+
+#[test]
+fn markers_that_a_task_has_left_land_only_when_asked_for() {
+    let project = project!();
+    let file = project.outside.write("plan.json", signatures(&project).to_string());
+    let summary = project.ganger(&["run", &file, "--worker", "careless"]).stderr();
+    assert!(summary.contains("`ganger apply` lands") && !summary.contains("--merge"), "{summary}");
+    let loser = if summary.contains("failed: task `a`") { "a" } else { "b" };
+
+    for (flags, lands) in [(&[][..], false), (&["--merge"], true)] {
+        let apply = project.ganger(&[&["apply", "--task", loser], flags].concat());
+
+        assert_contains!(apply.stderr(), "conflict markers in README.md");
+        assert_eq!((apply.status(), project.read("README.md").contains("<<<<<<<")), (1, lands));
+    }
 }
 
 fn paint(colour: &str) -> String {
@@ -79,4 +99,14 @@ fn one_that_does_not_make_it_again_fails_with_a_conflict_after_a_resume_too() {
         assert_eq!(run.attempts("a") + run.attempts("b"), 4);
         project.ganger(&["resume", "--json"]).ended("failed").has(json!({"reason": "conflict"}));
     }
+}
+
+#[test]
+fn one_that_makes_it_under_another_name_is_judged_as_usual_with_a_notice() {
+    let project = project!();
+
+    let run = painters(&project, [shell("printf '\\0mine' > other.png")], &[]);
+
+    run.ended("unverified").has(json!({"changed": ["logo.png", "other.png", "red", "tan"]}));
+    assert!(run.events("notice").iter().any(|it| it.text("text").contains("change to logo.png")));
 }

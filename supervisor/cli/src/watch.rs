@@ -37,6 +37,8 @@ pub(crate) struct Person {
     summary: Summary,
     /// On a terminal.
     live: Option<Live>,
+    /// A task has failed with a conflict, so the run's is not one with the user's edits.
+    task_conflicts: bool,
 }
 
 impl Watcher {
@@ -62,6 +64,7 @@ impl Watcher {
                     progress,
                     summary: Summary::default(),
                     live,
+                    task_conflicts: false,
                 }))
             }
         })
@@ -73,6 +76,9 @@ impl Watcher {
             Self::Quiet(summary) => summary.observe(event),
             Self::Person(person) => {
                 person.summary.observe(event);
+                if let Kind::TaskEnd(end) = &event.kind {
+                    person.task_conflicts |= end.judgement.reason == Reason::Conflict;
+                }
                 person.live.iter_mut().for_each(|live| live.observe(event));
                 let lines = person.progress.lines(event);
                 if let Kind::RunEnd(_) = event.kind {
@@ -118,7 +124,8 @@ impl Watcher {
                     false => (format!("{answer}\n"), Some(String::new())),
                 };
                 let answered = say(io::stdout(), &Look::of_stdout().raw(answer.as_bytes())).await;
-                let steps = next_steps(end).map(|step| fact(look, "next", step));
+                let steps =
+                    next_steps(end, person.task_conflicts).map(|step| fact(look, "next", step));
                 let lines = gap.into_iter().chain(person.summary.lines(look));
                 say(io::stderr(), joined(lines.chain(steps)).as_bytes()).await.ok();
                 answered
@@ -160,10 +167,12 @@ fn remarks(outcome: &Outcome, was_to_land: bool) -> Vec<String> {
     }
 }
 
-fn next_steps(end: &RunEnd) -> impl Iterator<Item = &'static str> {
+fn next_steps(end: &RunEnd, task_conflicts: bool) -> impl Iterator<Item = &'static str> {
     let held = match end.judgement.reason {
         _ if end.applied || end.changed.is_empty() => None,
-        Reason::Conflict => Some("`ganger apply --merge` lands the work with conflict markers"),
+        Reason::Conflict if !task_conflicts => {
+            Some("`ganger apply --merge` lands the work with conflict markers")
+        }
         _ => Some("`ganger diff` shows the work, and `ganger apply` lands it"),
     };
     let onward = match (end.judgement.verdict, end.judgement.reason) {

@@ -60,6 +60,10 @@ pub enum Error {
     Remote(String),
     #[error("the run holds no work of a task `{0}`")]
     NoSuchWork(TaskId),
+    #[error("task `{0}` is read-only, so nothing that it wrote can land")]
+    ReadOnly(TaskId),
+    #[error("nothing was changed, because the task has left conflict markers in {}", some_of(.0))]
+    Unresolved(Vec<String>),
     #[error("nothing was changed, because {} would conflict with the project as it is now", some_of(.0))]
     Conflict(Vec<String>),
     #[error("the work replaces a folder that holds {}, which is hidden from workers and never deleted; move it out, and `ganger apply` lands the work", some_of(.0))]

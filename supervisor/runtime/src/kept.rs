@@ -1,7 +1,7 @@
 //! The work that a run holds: showing it, landing it later, and taking it back.
 
 use ganger_protocol::link::End;
-use ganger_protocol::plan::{Task, TaskId};
+use ganger_protocol::plan::{Task, TaskId, Work};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::verdict::StopReason;
 use ganger_store::{Journal, RunDir, Standing};
@@ -46,6 +46,7 @@ impl Kept {
     /// A patch for `git apply`: of one task's last attempt, or of all that [`Self::apply`] lands.
     pub fn diff(&self, task: Option<&TaskId>) -> Result<Vec<u8>, Error> {
         Ok(match task {
+            Some(task) if self.is_read_only(task) => Vec::new(),
             Some(task) => self.workspace.diff_task(&self.changes_of(task)?)?,
             None => self.workspace.diff_tree(&held_tree(&self.history))?,
         })
@@ -54,7 +55,16 @@ impl Kept {
     /// Lands everything or nothing. With `markers`, a conflict lands too, marked.
     pub fn apply(&self, task: Option<&TaskId>, markers: bool) -> Result<Applied, Error> {
         self.refuse_if_live()?;
-        let lone = tasks(&self.history).len() == 1;
+        if let Some(task) = task.filter(|task| self.is_read_only(task)) {
+            return Err(Error::ReadOnly(task.clone()));
+        }
+        let tasks = tasks(&self.history);
+        let lone = tasks.len() == 1;
+        let chosen = tasks.iter().find(|it| task.map_or(lone, |task| it.id == *task));
+        let unresolved = chosen.map_or(Ok(Vec::new()), |task| self.unresolved(task))?;
+        if !markers && !unresolved.is_empty() {
+            return Err(Error::Unresolved(unresolved));
+        }
         let tree = match task.map(|task| self.changes_of(task)).transpose()? {
             None => held_tree(&self.history),
             Some(changes) => match self.workspace.merge(&Tree::default(), &changes)? {
@@ -63,7 +73,7 @@ impl Kept {
                 Merge::Conflict { paths, .. } => return Err(Error::Conflict(paths)),
             },
         };
-        let applied = if self.workspace.has_landed(&tree)? {
+        let mut applied = if self.workspace.has_landed(&tree)? {
             Applied { notes: vec!["This work has landed already.".into()], ..Applied::default() }
         } else {
             match self.workspace.land(&tree, Landing { markers, git: lone })? {
@@ -71,6 +81,8 @@ impl Kept {
                 done => applied(done)?,
             }
         };
+        applied.marked.retain(|path| !unresolved.contains(path));
+        applied.marked.extend(unresolved);
         // Other tasks' work may still be here.
         let is_all = lone || (task.is_none() && self.history.unfinished.is_empty());
         if is_all && applied.left_out.is_empty() {
@@ -98,6 +110,24 @@ impl Kept {
 
     fn changes_of(&self, task: &TaskId) -> Result<ChangeSet, Error> {
         last_changes(&self.history, task).ok_or_else(|| Error::NoSuchWork(task.clone()))
+    }
+
+    fn is_read_only(&self, task: &TaskId) -> bool {
+        match self.history.accepted.iter().find(|(id, _)| id == task) {
+            Some((_, accepted)) => accepted.read_only,
+            None => {
+                tasks(&self.history).iter().any(|it| it.id == *task && it.settings.is_read_only())
+            }
+        }
+    }
+
+    /// The files in which an agent that was not accepted has left conflict markers.
+    fn unresolved(&self, task: &Task) -> Result<Vec<String>, Error> {
+        let by_agent = matches!(task.work, Work::Prompt(_)) && !task.settings.is_read_only();
+        match self.history.unfinished.get(&task.id).and_then(|past| past.changes()) {
+            Some(changes) if by_agent => Ok(self.workspace.unresolved(&changes)?),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// A supervisor that was killed has left its attempts' files unsealed.
@@ -172,9 +202,14 @@ fn tasks(history: &History) -> Vec<Task> {
     let settings = settings(history);
     let mut tasks: Vec<_> =
         history.begun.iter().flat_map(|begun| begun.order.tasks(&settings)).collect();
-    tasks.extend(history.admitted.iter().flat_map(|admitted| admitted.tasks.clone()));
+    let admitted = |is_repair| {
+        let admitted = history.admitted.iter().filter(move |it| it.is_repair == is_repair);
+        admitted.flat_map(|it| it.tasks.clone())
+    };
+    tasks.extend(admitted(false));
     for task in &mut tasks {
         task.settings.writes = task.settings.writes.take().or_else(|| settings.writes.clone());
     }
+    tasks.extend(admitted(true));
     tasks
 }

@@ -112,13 +112,16 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        use ganger_runtime::Error::{Conflict, NoSuchWork, NotLive, Store, ThreadBusy, Workspace};
+        use ganger_runtime::Error::{
+            Conflict, NoSuchWork, NotLive, Store, ThreadBusy, Unresolved, Workspace,
+        };
         let status = match &self {
             Self::Excess(_) => StatusCode::FORBIDDEN,
             Self::NoSuch(..) | Self::Runtime(NoSuchWork(_)) => StatusCode::NOT_FOUND,
             Self::Crowded(_) => StatusCode::TOO_MANY_REQUESTS,
             Self::Runtime(
                 Conflict(_)
+                | Unresolved(_)
                 | NotLive(_)
                 | ThreadBusy
                 | Store(StoreError::Live(_) | StoreError::ThreadOpen(_)),

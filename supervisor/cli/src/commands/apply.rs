@@ -1,5 +1,6 @@
 use ganger_protocol::plan::TaskId;
 use ganger_runtime::Applied;
+use ganger_runtime::Error::{Conflict, Unresolved};
 
 use crate::args::WhichRun;
 use crate::error::{Error, Result, status};
@@ -24,7 +25,7 @@ impl Args {
     pub(crate) fn run(self, here: &Here) -> Result<u8> {
         let kept = here.runtime.kept(&here.run(&self.which)?)?;
         match kept.apply(self.task.as_deref().map(TaskId::from).as_ref(), self.merge) {
-            Err(conflict @ ganger_runtime::Error::Conflict(_)) if !self.merge => {
+            Err(conflict @ (Conflict(_) | Unresolved(_))) if !self.merge => {
                 Err(Error::failed(format_args!("{conflict}; --merge lands it with markers")))
             }
             applied => report("landed", &applied?),
