@@ -138,20 +138,40 @@ fn credentials_in_a_url_are_kept_nowhere_and_a_resume_asks_for_them() {
 }
 
 #[test]
+fn the_endpoint_beside_a_configs_model_is_not_sent_another_providers_calls() {
+    let project = project!();
+    let [usual, other] = [(); 2].map(|()| Model::start(|_| say("Done.")));
+    let (usual_url, other_url) = (usual.url(), other.url());
+    project.configure(&format!(
+        "model = 'openai-compatible/x'\nbase-url = {usual_url:?}\n[providers.corp]\nbase-url = {other_url:?}"
+    ));
+
+    for model in ["corp/big", "openai-compatible/y"] {
+        project.ask(&["--model", model]).ended("unverified");
+    }
+
+    assert_eq!([usual, other].map(|it| it.last(Role::Worker).body["model"].clone()), ["y", "big"]);
+}
+
+#[test]
 fn a_resume_with_another_provider_leaves_the_old_endpoint_behind() {
-    for layer in ["environment", "plan", "flags"] {
+    for layer in ["config", "plan", "flags"] {
         let project = project!();
         let old = project.model(|_| http_error(402, "Pay."));
         let new = Model::start(in_order([http_error(402, "Pay."), say("Done.")]));
         let (old_url, new_url) = (old.url(), new.url());
-        project.configure(&format!("[providers.corp]\nbase-url = {new_url:?}"));
+        project.unset_env("GANGER_BASE_URL");
         let mut plan = json!({"tasks": [{"id": "a", "prompt": "Hi."}]});
         let mut flags = vec![];
         match layer {
             "plan" => (plan["base-url"], plan["output-limit"]) = (json!(old_url), json!(777)),
             "flags" => flags = vec!["--base-url", &old_url, "--output-limit", "777"],
-            _ => {}
+            _ => {
+                _ = project
+                    .configure(&format!("model = 'openai-compatible/x'\nbase-url = {old_url:?}"))
+            }
         }
+        project.configure(&format!("[providers.corp]\nbase-url = {new_url:?}"));
         let plan = project.outside.write("plan.json", plan.to_string());
         project.ganger(&[&["run", &plan, "--json"], &flags[..]].concat()).ended("paused");
 

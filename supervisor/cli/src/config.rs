@@ -100,8 +100,16 @@ impl<'a> Layers<'a> {
             With::Dotenv => &[&self.dotenv],
             With::Both => &[&self.project, &self.dotenv],
         };
-        let later = project.iter().copied().chain([&self.environment]);
-        later.fold(self.user.clone(), Layer::overlaid)
+        let files = || [&self.user].into_iter().chain(project.iter().copied());
+        let all = files().chain([&self.environment]).map(|layer| &layer.settings);
+        let provider = all.chain([&self.plan, &self.flags]).rev().find_map(Settings::provider);
+        let files = files().map(|file| {
+            let Layer { settings, tables } = file.clone();
+            Layer { settings: settings.for_provider(provider.as_deref()), tables }
+        });
+        files
+            .fold(Layer::default(), |below, file| below.overlaid(&file))
+            .overlaid(&self.environment)
     }
 
     fn all(&self, with: With) -> Layer {

@@ -23,7 +23,6 @@ pub use budget::Budget;
 pub use call::BYTES_PER_TOKEN;
 pub use catalog::{
     Catalog, KeyOrigin, KeySource, Model, ModelError, hide_credentials, hides_credentials,
-    provider_of,
 };
 pub use fault::{Fault, FaultKind};
 pub use gateway::Gateway;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ganger_engine::graph;
 use ganger_engine::verdict::Author;
-use ganger_models::{Budget, hide_credentials, hides_credentials, provider_of};
+use ganger_models::{Budget, hide_credentials, hides_credentials};
 use ganger_protocol::event::{FORMAT, RunStart};
 use ganger_protocol::settings::Settings;
 use ganger_protocol::value::{Names, Tier};
@@ -62,9 +62,7 @@ pub(crate) async fn resume(
         // A job has the present settings, like the jobs beside it.
         (begun.settings, begun.flags) = (context.settings.clone(), context.flags.clone());
     }
-    if let Some(model) = &context.flags.model {
-        leave_provider(&mut begun, model);
-    }
+    change_provider(&mut begun, &context);
     restore_credentials(&mut begun, &context);
     context.settings = kept_settings(begun.settings, context.settings);
     let flags = std::mem::replace(&mut context.flags, begun.flags);
@@ -86,25 +84,22 @@ pub(crate) async fn resume(
     candidate.admit(dir, journal, history, observer)
 }
 
-/// Forgets what describes the run's provider, if `model` is another's. Otherwise the old endpoint
+/// A model of another provider is reached as a new run would reach it. Otherwise the old endpoint
 /// would be sent the new key.
-fn leave_provider(begun: &mut Begun, model: &Names) {
+fn change_provider(begun: &mut Begun, present: &Context) {
     let plan = match &mut begun.order {
         Order::Run { plan, .. } => Some(&mut plan.settings),
         _ => None,
     };
     let layers = [Some(&mut begun.flags), plan, Some(&mut begun.settings)];
-    let kept = layers.iter().flatten().find_map(|layer| layer.model.as_ref());
-    let provider = |names: &Names| names.0.first().map(|name| provider_of(name));
-    if kept.and_then(provider) == provider(model) {
+    let kept = layers.iter().flatten().find_map(|layer| layer.provider());
+    if present.flags.provider().is_none_or(|named| Some(named) == kept) {
         return;
     }
-    for layer in layers.into_iter().flatten() {
-        (layer.base_url, layer.wire) = (None, None);
-        (layer.context_window, layer.output_limit) = (None, None);
-    }
-    // So that the old model's `base-url` is not read afresh, now or at a later resume.
-    begun.settings.model = Some(model.clone());
+    layers.into_iter().flatten().for_each(|layer| layer.describe_provider_as(&Settings::default()));
+    begun.settings.describe_provider_as(&present.settings);
+    // So that the old model's `base-url` is not read afresh at a later resume.
+    begun.settings.model.clone_from(&present.flags.model);
 }
 
 /// The journal has none, so they come from the same URL in the present settings.

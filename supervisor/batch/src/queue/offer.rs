@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ganger_models::{Catalog, provider_of};
+use ganger_models::Catalog;
+use ganger_protocol::settings::provider_of;
 use ganger_protocol::settings::{Key, Risk, Settings};
 use ganger_protocol::value::{Names, SettingValue};
 use ganger_runtime::Context;

@@ -41,6 +41,8 @@ pub(super) struct App {
     pub(super) is_trusted: bool,
     /// Read once: an agent that works in place could rewrite the project's config.
     pub(super) context: Context,
+    /// The context's settings and flags, before any `/model`.
+    pub(super) first_layers: [Settings; 2],
     pub(super) operator: Operator,
     pub(super) thread: Thread,
     pub(super) style: Style,
@@ -92,6 +94,7 @@ impl App {
         Ok(Self {
             here,
             is_trusted: options.trust,
+            first_layers: [context.settings.clone(), context.flags.clone()],
             context,
             operator,
             thread,

@@ -227,11 +227,6 @@ impl Catalog {
     }
 }
 
-/// The `PROVIDER` of `PROVIDER/ID`, in lower case.
-pub fn provider_of(model: &str) -> String {
-    model.trim().split('/').next().unwrap_or_default().to_lowercase()
-}
-
 fn known(provider: &str) -> Option<&'static Provider> {
     PROVIDERS.iter().find(|known| known.name.eq_ignore_ascii_case(provider))
 }

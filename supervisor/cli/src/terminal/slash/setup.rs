@@ -1,6 +1,6 @@
 //! The commands about how this sitting is set up.
 
-use ganger_protocol::settings::{Key, Settings, read};
+use ganger_protocol::settings::{Key, Settings, provider_of, read};
 use ganger_protocol::value::Names;
 use ganger_runtime::{Context, Oversight};
 use serde_json::Value;
@@ -20,8 +20,10 @@ const LISTED_ENTRIES: usize = 20;
 pub(super) fn model(app: &mut App, name: &str) -> Result<()> {
     let mut context = app.context.clone();
     if !name.is_empty() {
-        let flags = Settings { model: Some(Names(vec![name.to_owned()])), ..context.flags };
-        context = Context { flags: flags.clone(), ..context };
+        let [settings, flags] =
+            app.first_layers.clone().map(|it| it.for_provider(Some(&provider_of(name))));
+        let flags = Settings { model: Some(Names(vec![name.to_owned()])), ..flags };
+        context = Context { settings, flags: flags.clone(), ..context };
         if !app.is_trusted {
             // Another model has another key, which the project must not steer either.
             let options = Options { flags: Flags(flags), ..Options::default() };
