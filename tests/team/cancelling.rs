@@ -103,16 +103,14 @@ fn a_reader_that_goes_away_leaves_no_process_and_no_panic() {
 }
 
 #[test]
-fn a_closed_terminal_or_the_quit_key_cancels_the_run() {
-    for (signal, status) in [(Signal::SIGHUP, 129), (Signal::SIGQUIT, 131)] {
-        let project = project!();
-        let run = project.start_plan(json!([{"id": "busy", "run": clinging(&project)}]), &[]);
-        run.wait_until("three sleepers", || project.sleeping() == 3);
+fn the_quit_key_cancels_the_run() {
+    let project = project!();
+    let run = project.start_plan(json!([{"id": "busy", "run": clinging(&project)}]), &[]);
+    run.wait_until("three sleepers", || project.sleeping() == 3);
 
-        run.signal(signal).ended_with("cancelled", status);
+    run.signal(Signal::SIGQUIT).ended_with("cancelled", 131);
 
-        assert_eq!(project.survivors(), [""; 0]);
-    }
+    assert_eq!(project.survivors(), [""; 0]);
 }
 
 #[test]

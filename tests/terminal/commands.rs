@@ -114,6 +114,20 @@ fn another_model_takes_over_and_clear_forgets() {
 }
 
 #[test]
+fn a_model_of_another_provider_is_not_sent_to_the_endpoint_that_the_session_began_with() {
+    let project = project!();
+    let [first, other] =
+        ["FIRST", "OTHER"].map(|name| Model::start(move |_| say(&format!("{name}-REPLY"))));
+    project.configure(&format!(
+        "model = 'openai-compatible/x'\n[providers.corp]\nbase-url = {:?}",
+        other.url()
+    ));
+    let terminal = open(&project, &["--base-url", &first.url()]);
+    terminal.enter("/model corp/big").enter("One.").shows("OTHER-REPLY").shows(READY);
+    terminal.enter("/model openai-compatible/y").enter("Two.").shows("FIRST-REPLY");
+}
+
+#[test]
 fn a_conversation_is_summarised_once_there_is_enough_of_it() {
     let project = project!();
     let long = "LONG-WINDED ".repeat(20);

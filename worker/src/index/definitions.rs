@@ -88,7 +88,9 @@ impl Finder<'_> {
     }
 
     fn search_macro(&mut self, body: Node, macros: usize) {
+        // No item starts with a string, as the many thousands of `link!("a.dll" fn …)` do.
         if macros <= MAX_NESTED_MACROS
+            && !self.bytes(body).starts_with(b"(\"")
             && ITEM_WORDS.iter().any(|word| self.has_keyword(body, word))
             && let Some(tree) = self.syntax.parse_inside(body)
         {

@@ -37,7 +37,7 @@ impl Repair {
             max_output: own.max_output,
             // A quick command's limit is too short for an agent.
             timeout: own.timeout.filter(|&timeout| timeout > site.settings().timeout()),
-            ..guards(board, check)
+            ..guards(site, board, check)
         };
         let work = Work::Prompt(brief::repair(failure));
         let task = Task { id: free_id(board), work, needs: Vec::new(), settings };
@@ -45,12 +45,13 @@ impl Repair {
     }
 }
 
-/// The `protect` and `tests` of the check, and of every task that has its command.
-fn guards(board: &Board, check: &Check) -> Settings {
+/// The `protect` and `tests` of the check, and of every task that has its command. What the run
+/// protects stays protected.
+fn guards(site: &Site, board: &Board, check: &Check) -> Settings {
     let tasks = board.planned().map(|card| &card.spec.settings);
     let sharing = tasks.filter(|it| it.check.as_deref() == Some(check.command));
     let all: Vec<_> = sharing.chain([check.errand.settings]).collect();
-    let protect = all.iter().filter_map(|it| it.protect.as_ref());
+    let protect = all.iter().filter_map(|it| it.protect.as_ref()).chain(&site.settings().protect);
     let tests = all.iter().filter_map(|it| it.tests.as_ref());
     let (protect, tests) = match all.iter().all(|it| it.tests.is_some()) {
         true => (union(protect), Some(union(tests))),

@@ -24,6 +24,13 @@ impl Kit {
 impl Pipeline<'_> {
     pub(super) fn load_skill(&self, args: Args) -> Result<String, String> {
         let skill = self.skill(args)?;
+        let is_named = |words: &str| skill.is_named_in(words);
+        let is_allowed = skill.manifest.listed
+            || is_named(self.attempt.users_words())
+            || self.steering.iter().any(|words| is_named(words));
+        if !is_allowed {
+            return Err("This skill is only for a task in which the user names it.".into());
+        }
         let mut text = format!("Follow this skill until the task ends.\n\n{}", skill.manifest.body);
         if let files @ [_, ..] = &skill.resources()[..] {
             text += "\n\nIts files are for read_skill_resource. To run one, copy it first:\n";
@@ -69,15 +76,8 @@ impl Pipeline<'_> {
 
     fn skill(&self, args: Args) -> Result<&Skill, String> {
         let skill = self.kit.skills().get(args.text("name")?)?;
-        let is_named = |words: &str| skill.is_named_in(words);
-        let is_allowed = skill.manifest.listed
-            || is_named(self.attempt.users_words())
-            || self.steering.iter().any(|words| is_named(words));
         match skill.lacks(self.equipment.names()) {
             _ if !skill.on => Err("The user has switched this skill off.".into()),
-            _ if !is_allowed => {
-                Err("This skill is only for a task in which the user names it.".into())
-            }
             Some(tool) => Err(format!("This skill requires {tool}, which you do not have.")),
             None => Ok(skill),
         }
