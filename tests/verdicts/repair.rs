@@ -107,6 +107,19 @@ fn a_repair_may_not_change_what_that_task_protects_or_calls_a_test() {
 }
 
 #[test]
+fn a_repair_may_not_change_what_the_run_protects_though_that_task_has_its_own_list() {
+    let project = project!();
+    repairing(&project, "cp frame door; echo More >> README.md");
+    let mut plan = undone("cmp -s door frame");
+    plan[0]["protect"] = "ruler".into();
+
+    let run = project.run_plan(plan, &["--protect", "README.md"]);
+
+    run.ended("failed");
+    run.task("repair").has(json!({"reason": "protected_path"}));
+}
+
+#[test]
 fn a_command_that_passed_within_other_walls_is_run_again() {
     let project = project!();
     project.set_env("STRICT", "yes");
