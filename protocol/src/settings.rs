@@ -1,12 +1,15 @@
 //! Every setting, declared once. Flags, variables, config keys and plan keys all come from the
 //! table at the end of this file.
 
+mod provider;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value};
 
+pub use self::provider::provider_of;
 use crate::keys::{Entries, distinct};
 use crate::value::{
     Bytes, Count, Dollars, Names, Oversight, Review, SandboxChoice, Schema, SettingValue, Shape,
@@ -163,26 +166,6 @@ impl Settings {
         self.base_url.iter_mut().chain(&mut self.web_search)
     }
 
-    /// That of the first `model`.
-    pub fn provider(&self) -> Option<String> {
-        self.model.as_ref()?.0.first().map(|model| provider_of(model))
-    }
-
-    /// An endpoint that was given beside one provider's model must not get another's key.
-    #[must_use]
-    pub fn for_provider(mut self, chosen: Option<&str>) -> Self {
-        if self.provider().is_some_and(|own| Some(&*own) != chosen) {
-            self.describe_provider_as(&Self::default());
-        }
-        self
-    }
-
-    /// Takes from `other` all that describes the provider.
-    pub fn describe_provider_as(&mut self, other: &Self) {
-        (self.base_url, self.wire) = (other.base_url.clone(), other.wire);
-        (self.context_window, self.output_limit) = (other.context_window, other.output_limit);
-    }
-
     pub fn is_read_only(&self) -> bool {
         self.writes.as_ref().is_some_and(Vec::is_empty)
     }
@@ -190,11 +173,6 @@ impl Settings {
     pub fn to_map(&self) -> Map<String, Value> {
         self.entries().map(|(key, value)| (key.name(), value)).collect()
     }
-}
-
-/// The `PROVIDER` of `PROVIDER/ID`, in lower case.
-pub fn provider_of(model: &str) -> String {
-    model.trim().split('/').next().unwrap_or_default().to_lowercase()
 }
 
 impl Serialize for Settings {

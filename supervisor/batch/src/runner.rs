@@ -151,7 +151,8 @@ impl Runner {
         let require_verified = settings.require_verified();
         let bookmark = self.bookmarks.for_job(&job.with_check(settings.check), &project);
         let notes = Notes::default();
-        let context = Context { pool: Some(pool), ..context };
+        // A job that goes on has the present settings, like the jobs beside it.
+        let context = Context { pool: Some(pool), replaces_kept_settings: true, ..context };
         let resumed = self.resume(&bookmark, &context, &notes).await;
         notes.forget_spending();
         let (dir, outcome) = match resumed {

@@ -103,13 +103,12 @@ impl<'a> Layers<'a> {
         let files = || [&self.user].into_iter().chain(project.iter().copied());
         let all = files().chain([&self.environment]).map(|layer| &layer.settings);
         let provider = all.chain([&self.plan, &self.flags]).rev().find_map(Settings::provider);
-        let files = files().map(|file| {
-            let Layer { settings, tables } = file.clone();
-            Layer { settings: settings.for_provider(provider.as_deref()), tables }
-        });
-        files
-            .fold(Layer::default(), |below, file| below.overlaid(&file))
-            .overlaid(&self.environment)
+        let mut below = Layer::default();
+        for mut file in files().cloned() {
+            file.settings.keep_to_provider(provider.as_deref());
+            below = below.overlaid(&file);
+        }
+        below.overlaid(&self.environment)
     }
 
     fn all(&self, with: With) -> Layer {

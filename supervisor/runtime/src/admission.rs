@@ -58,8 +58,7 @@ pub(crate) async fn resume(
     let journal = dir.claim()?;
     let mut history = History::read(dir)?;
     let mut begun = history.begun.take().ok_or_else(|| Error::NeverBegan(dir.id().into()))?;
-    if context.pool.is_some() {
-        // A job has the present settings, like the jobs beside it.
+    if context.replaces_kept_settings {
         (begun.settings, begun.flags) = (context.settings.clone(), context.flags.clone());
     }
     change_provider(&mut begun, &context);
@@ -96,7 +95,7 @@ fn change_provider(begun: &mut Begun, present: &Context) {
     if present.flags.provider().is_none_or(|named| Some(named) == kept) {
         return;
     }
-    layers.into_iter().flatten().for_each(|layer| layer.describe_provider_as(&Settings::default()));
+    layers.into_iter().flatten().for_each(Settings::forget_provider);
     begun.settings.describe_provider_as(&present.settings);
     // So that the old model's `base-url` is not read afresh at a later resume.
     begun.settings.model.clone_from(&present.flags.model);

@@ -36,6 +36,8 @@ pub struct Context {
     pub settings: Settings,
     /// The layer above a plan file.
     pub flags: Settings,
+    /// A resumed run takes those two layers in place of its own.
+    pub replaces_kept_settings: bool,
     pub tables: Tables,
     /// The variables of the project's `.env` files.
     pub dotenv: BTreeMap<String, String>,

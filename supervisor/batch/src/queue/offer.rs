@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ganger_models::Catalog;
-use ganger_protocol::settings::provider_of;
-use ganger_protocol::settings::{Key, Risk, Settings};
+use ganger_protocol::settings::{Key, Risk, Settings, provider_of};
 use ganger_protocol::value::{Names, SettingValue};
 use ganger_runtime::Context;
 use serde_json::Value;

@@ -20,12 +20,12 @@ const LISTED_ENTRIES: usize = 20;
 pub(super) fn model(app: &mut App, name: &str) -> Result<()> {
     let mut context = app.context.clone();
     if !name.is_empty() {
-        let [settings, mut flags] = app.first_layers.clone();
+        let [mut settings, mut flags] = app.first_layers.clone();
         let provider = provider_of(name);
         if settings.overlaid(&flags).provider().is_some_and(|first| first != provider) {
-            flags.describe_provider_as(&Settings::default());
+            flags.forget_provider();
         }
-        let settings = settings.for_provider(Some(&provider));
+        settings.keep_to_provider(Some(&provider));
         let flags = Settings { model: Some(Names(vec![name.to_owned()])), ..flags };
         context = Context { settings, flags: flags.clone(), ..context };
         if !app.is_trusted {
